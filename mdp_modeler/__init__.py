@@ -1,0 +1,1 @@
+"""A linter and modelling assistant for Markov Decision Processes."""

@@ -1,0 +1,23 @@
+"""Every stated limit on input. None is a time, so results never depend on the machine."""
+
+SPEC_BYTES = 20_000_000
+SPEC_DEPTH = 100
+SPEC_NODES = 2_000_000
+EXPRESSION_CHARACTERS = 10_000
+EXPRESSION_DEPTH = 100
+LINT_STATES = 200_000
+SOLVE_STATES = 5_000_000
+PROBABILITY_TOLERANCE = 1e-6
+
+
+def outcome_limit(max_states: int) -> int:
+    """How many (state, action, result) rows a model may hold when it may hold `max_states`."""
+    return 20_000_000 + 10 * max_states
+
+
+def horizon_limit(max_states: int) -> int:
+    """How many outcome rows times steps a numeric horizon may ask of backward induction."""
+    return 200 * outcome_limit(max_states)
+
+
+HORIZON_STEPS = 100_000

@@ -1,0 +1,54 @@
+"""Numbers, counts and lists as messages spell them."""
+
+from collections.abc import Iterable
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A number to `digits` significant digits, with ordinary large ones kept whole."""
+    if 10**digits <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.{digits}g}"
+
+
+def percent(share: float) -> str:
+    """A share as a percentage that never rounds to 0% or 100% unless it is that."""
+    for digits in range(3, 8):
+        text = number(100 * share, digits)
+        if text != "100":
+            break
+    return f"{text}%"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """`1 state`, `1,200 states`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: Iterable[object], most: int = 8, joint: str = "and") -> str:
+    """`a, b and c`, cut short after `most` items."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return f"{', '.join(words[:-1])} {joint} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def shortened(text: str, most: int = 80) -> str:
+    """A user's text, cut to fit in a message."""
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Help for a name that does not exist: the nearest known one, or else the choices."""
+    from difflib import get_close_matches
+
+    by_folded = {name.casefold(): name for name in known}
+    # Matching is slow, and a typo seldom changes both ends of a name.
+    folded = shortened(word).casefold()
+    pool = list(by_folded)
+    if len(pool) > 200:
+        pool = [name for name in pool if name[:2] == folded[:2] or name[-2:] == folded[-2:]][:200]
+    if nearest := get_close_matches(folded, pool, n=1):
+        return f"did you mean `{by_folded[nearest[0]]}`?"
+    if not by_folded:
+        return "none is defined"
+    return "use " + listed((f"`{name}`" for name in by_folded.values()), joint="or")

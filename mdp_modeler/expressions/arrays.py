@@ -1,0 +1,146 @@
+"""Evaluate an expression on many rows at once. A row that fails is marked, and the rest go on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mdp_modeler.expressions.arithmetic import ARITHMETIC, COMPARISONS, Outcome, compute
+from mdp_modeler.expressions.columns import Array, Bundle, Coded, varies
+from mdp_modeler.expressions.evaluator import Evaluator
+from mdp_modeler.expressions.lookups import Lookups
+from mdp_modeler.expressions.operations import OPERATIONS
+from mdp_modeler.expressions.tree import Expression
+from mdp_modeler.expressions.values import ExpressionError
+
+
+def evaluate_rows(expression: Expression, columns: Mapping[str, Any], lookups: Lookups) -> Outcome:
+    """The expression's column, and the rows where it fails (or one boolean for all of them).
+
+    Evaluating a failed row's plain values gives the reason.
+    """
+    evaluator = _RowEvaluator(columns, lookups)
+    with np.errstate(all="ignore"):
+        return evaluator.visit(expression.root, True), evaluator.failed
+
+
+def _is_numeric(column: Any) -> bool:
+    return isinstance(column, np.ndarray | int | float)
+
+
+def _items(column: Any) -> tuple[Any, ...] | None:
+    if isinstance(column, Bundle):
+        return column.items
+    return tuple(column) if isinstance(column, tuple | list) else None
+
+
+class _RowEvaluator(Evaluator):
+    def __init__(self, columns: Mapping[str, Any], lookups: Lookups) -> None:
+        super().__init__(columns)
+        self._lookups = lookups
+        self.failed: Array | bool = False
+
+    def apply(self, operation: str, operands: list[Any], active: Any) -> Any:
+        try:
+            if not any(map(varies, operands)):
+                return super().apply(operation, operands, active)
+            outcome = self._shortcut(operation, operands, active)
+            result, failed = outcome or self._lookups.tabulate(OPERATIONS[operation], operands)
+        except ExpressionError:
+            result, failed = False, True
+        if failed is not False:
+            self.failed = self.failed | (failed & active)
+        return result
+
+    def _shortcut(self, operation: str, operands: list[Any], active: Any) -> Outcome | None:
+        """The operation done on whole arrays, where that gives what tabulating would."""
+        first = operands[0]
+        match operation:
+            case "tuple":
+                return Bundle(tuple(operands)), False
+            case "truth" | "not" if isinstance(first, np.ndarray):
+                holds = first.astype(bool, copy=False)
+                return (~holds if operation == "not" else holds), False
+            case "select":
+                return self._select(*operands)
+            case "index":
+                return self._item_at(*operands)
+            case "==" | "in":
+                match = self._equal if operation == "==" else self._within
+                found = match(first, operands[1], active)
+                return None if found is None else (found, False)
+            case "!=" | "not in":
+                positive = self.apply("==" if operation == "!=" else "in", operands, active)
+                return self.apply("not", [positive], active), False
+            case "min" | "max" if len(operands) == 1 and not isinstance(first, np.ndarray):
+                if isinstance(first, Coded):
+                    return None
+                operands = list(first.items)
+            case "round" if len(operands) == 2:
+                return None
+        if operation not in ARITHMETIC and operation not in COMPARISONS:
+            return None
+        numbers = [op if _is_numeric(op) else self.apply("number", [op], active) for op in operands]
+        if not all(map(_is_numeric, numbers)):
+            return None
+        if operation in COMPARISONS:
+            return COMPARISONS[operation](*numbers), False
+        return compute(operation, numbers)
+
+    def _select(self, condition: Array, chosen: Any, other: Any) -> Outcome | None:
+        if _is_numeric(chosen) and _is_numeric(other):
+            if np.result_type(chosen, other).kind == "b":
+                return (condition & chosen) | (~condition & other), False
+            return np.where(condition, chosen, other), False
+        if isinstance(chosen, Coded) and isinstance(other, Coded) and chosen.values is other.values:
+            return Coded(np.where(condition, chosen.codes, other.codes), chosen.values), False
+        if pairs := _paired(chosen, other):
+            items = tuple(self.apply("select", [condition, *pair], False) for pair in pairs)
+            return Bundle(items), False
+        return None
+
+    def _item_at(self, container: Any, key: Any) -> Outcome | None:
+        if isinstance(container, Bundle) and not varies(key):
+            return OPERATIONS["index"](container.items, key), False
+        if isinstance(key, np.ndarray) and key.dtype.kind in "ib":
+            if isinstance(container, Bundle) and all(map(_is_numeric, container.items)):
+                choices = [key == position for position in range(len(container.items))]
+                return np.select(choices, container.items), ~np.any(choices, axis=0)
+            if not isinstance(container, np.ndarray | Bundle):
+                return self._lookups.item_at(container, key)
+        return None
+
+    def _equal(self, left: Any, right: Any, active: Any) -> Any:
+        if _is_numeric(left) and _is_numeric(right):
+            return left == right
+        if isinstance(left, Coded) and isinstance(right, Coded) and left.values is right.values:
+            if all(isinstance(value, str) for value in left.values):
+                return left.codes == right.codes
+        elif pairs := _paired(left, right):
+            same: Any = True
+            for pair in pairs:
+                same = same & self.apply("==", list(pair), active)
+            return same
+        return None
+
+    def _within(self, item: Any, container: Any, active: Any) -> Any:
+        if not isinstance(container, np.ndarray | Bundle):
+            found = self._lookups.within(item, container)
+            if found is not None or isinstance(item, Coded):
+                return found
+        if (members := _items(container)) is None:
+            return None
+        present: Any = False
+        for member in members:
+            present = present | self.apply("==", [item, member], active)
+        return present
+
+
+def _paired(left: Any, right: Any) -> list[tuple[Any, Any]]:
+    """The items of two tuples of one length, side by side; otherwise nothing."""
+    if not (isinstance(left, Bundle) or isinstance(right, Bundle)):
+        return []
+    lefts, rights = _items(left), _items(right)
+    if lefts is None or rights is None or len(lefts) != len(rights):
+        return []
+    return list(zip(lefts, rights, strict=True))

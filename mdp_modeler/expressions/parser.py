@@ -1,0 +1,193 @@
+"""Text to Expression. Only the syntax named here gets through, so nothing reaches Python."""
+
+import ast
+import keyword
+import math
+import re
+import warnings
+from functools import lru_cache
+from typing import Any
+
+from mdp_modeler import limits
+from mdp_modeler.expressions import tree
+from mdp_modeler.expressions.near_misses import syntax_error
+from mdp_modeler.expressions.operations import FUNCTION_ARITY
+from mdp_modeler.expressions.tree import Expression, Node
+from mdp_modeler.expressions.values import BOOLEANS, LARGEST_INTEGER, ExpressionError, shown
+from mdp_modeler.phrasing import counted, shortened, suggestion
+
+_OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.USub: "negative",
+    ast.UAdd: "positive",
+    ast.Not: "not",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.In: "in",
+    ast.NotIn: "not in",
+}
+_OUR_KEYWORDS = {"and", "or", "not", "in", "if", "else"}
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_TOKEN = re.compile(rf"""{_QUOTED}|[^\s!-/:-@\[-^`{{-~]+""")
+
+
+class _UnsupportedError(Exception):
+    """Valid Python that is no part of the language."""
+
+
+def literal(value: Any) -> Expression:
+    """The expression that always gives `value`."""
+    return Expression(shown(value), tree.Constant(value), frozenset())
+
+
+@lru_cache(maxsize=1024)
+def parse(text: str) -> Expression:
+    """Read an expression, or raise ExpressionError."""
+    if len(text) > limits.EXPRESSION_CHARACTERS:
+        raise ExpressionError(
+            f"the expression has {len(text):,} characters; "
+            f"the limit is {limits.EXPRESSION_CHARACTERS:,}",
+            "move long lists into `params`, and name the parts under `let`",
+        )
+    text = re.sub(r"\s*[\r\n]\s*", " ", text.strip(" \t\r\n"))
+    reader = _Reader()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            python = ast.parse(_TOKEN.sub(reader.disguise, text), mode="eval")
+        root = reader.node(python.body, 0)
+    except (RecursionError, MemoryError):
+        raise ExpressionError(
+            f"the expression is nested past the limit of {limits.EXPRESSION_DEPTH} levels",
+            "name its parts under `let`",
+        ) from None
+    except ExpressionError:
+        raise
+    except (SyntaxError, ValueError, _UnsupportedError) as error:
+        reason = str(getattr(error, "msg", error)).partition(". ")[0]
+        raise syntax_error(shortened(text), re.sub(_QUOTED, "''", text), reason) from None
+    names = frozenset(node.name for node in tree.walk(root) if isinstance(node, tree.Reference))
+    return Expression(text, root, names)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._disguised: dict[str, str] = {}
+
+    def disguise(self, match: re.Match[str]) -> str:
+        """Hide names that Python would refuse (`pass`, `lambda`) or respell (`µ`)."""
+        word = match[0]
+        reserved = keyword.iskeyword(word) and word not in _OUR_KEYWORDS
+        if word.isidentifier() and (reserved or not word.isascii() or word.startswith("_")):
+            alias = f"_{len(self._disguised)}"
+            self._disguised[alias] = word
+            return alias
+        return word
+
+    def _word(self, identifier: str) -> str:
+        return self._disguised.get(identifier, identifier)
+
+    def node(self, python: ast.expr, depth: int) -> Node:
+        if depth > limits.EXPRESSION_DEPTH:
+            raise RecursionError
+        depth += 1
+        match python:
+            case ast.Constant(value):
+                return _constant(value)
+            case ast.Name(identifier):
+                word = self._word(identifier)
+                boolean = BOOLEANS.get(word.lower())
+                return tree.Reference(word) if boolean is None else tree.Constant(boolean)
+            case ast.Attribute(ast.Name("next" | "file" as owner), attribute):
+                return tree.Reference(f"{owner}.{self._word(attribute)}")
+            case ast.Attribute():
+                raise _UnsupportedError(
+                    "a dot may only follow `next` or `file`; index with `[...]`"
+                )
+            case ast.Tuple(items) | ast.List(items):
+                return _tuple(self._nodes(items, depth))
+            case ast.Subscript(container, key):
+                return tree.Call("index", self._nodes([container, key], depth))
+            case ast.UnaryOp(operator, operand):
+                return _unary(_operation(operator), self.node(operand, depth))
+            case ast.BinOp():
+                return self._sequence(python, depth)
+            case ast.Compare(left, operators, rest):
+                operations = tuple(map(_operation, operators))
+                return tree.Comparison(operations, self._nodes([left, *rest], depth))
+            case ast.BoolOp(joint, operands):
+                *tests, last = self._nodes(operands, depth)
+                check = "truth" if isinstance(joint, ast.Or) else "not"
+                return tree.Cases(check, tuple((test, None) for test in tests), last)
+            case ast.IfExp():
+                return self._conditional(python, depth)
+            case ast.Call(ast.Name(function), arguments, []):
+                return _call(self._word(function), self._nodes(arguments, depth))
+        raise _UnsupportedError("it uses Python syntax that specs do not have")
+
+    def _nodes(self, pythons: list[ast.expr], depth: int) -> tuple[Node, ...]:
+        return tuple([self.node(python, depth) for python in pythons])
+
+    def _sequence(self, python: ast.expr, depth: int) -> Node:
+        operations, operands = [], []
+        while isinstance(python, ast.BinOp):
+            operations.append(_operation(python.op))
+            operands.append(python.right)
+            python = python.left
+        return tree.Sequence(tuple(operations[::-1]), self._nodes([python, *operands[::-1]], depth))
+
+    def _conditional(self, python: ast.expr, depth: int) -> Node:
+        cases = []
+        while isinstance(python, ast.IfExp):
+            cases.append((self.node(python.test, depth), self.node(python.body, depth)))
+            python = python.orelse
+        return tree.Cases("truth", tuple(cases), self.node(python, depth))
+
+
+def _operation(operator: ast.AST) -> str:
+    if type(operator) not in _OPERATORS:
+        raise _UnsupportedError("it uses an operator that specs do not have")
+    return _OPERATORS[type(operator)]
+
+
+def _constant(value: object) -> Node:
+    if not isinstance(value, int | float | str):
+        raise _UnsupportedError("it holds a value that is neither a real number nor text")
+    if value == math.inf or (isinstance(value, int) and value > LARGEST_INTEGER):
+        raise ExpressionError("a number in the expression overflows", "use a smaller number")
+    return tree.Constant(value)
+
+
+def _unary(operation: str, operand: Node) -> Node:
+    match operation, operand:
+        case "negative", tree.Constant(int() | float() as value):
+            return tree.Constant(-value)
+    return tree.Call(operation, (operand,))
+
+
+def _tuple(items: tuple[Node, ...]) -> Node:
+    values = tuple(item.value for item in items if isinstance(item, tree.Constant))
+    return tree.Constant(values) if len(values) == len(items) else tree.Call("tuple", items)
+
+
+def _call(function: str, arguments: tuple[Node, ...]) -> Node:
+    if function not in FUNCTION_ARITY:
+        raise ExpressionError(
+            f"unknown function `{shortened(function)}`", suggestion(function, FUNCTION_ARITY)
+        )
+    fewest, most = FUNCTION_ARITY[function]
+    if not fewest <= len(arguments) <= most:
+        wanted = counted(fewest, "argument") + ("" if most == fewest else " or more")
+        if most == fewest + 1:
+            wanted = f"{fewest} or {most} arguments"
+        raise ExpressionError(f"`{function}` takes {wanted}, not {len(arguments)}")
+    return tree.Call(function, arguments)

@@ -1,0 +1,1 @@
+"""Pure functions on arrays: evaluation, optimisation and graph analysis of finite models."""

@@ -1,0 +1,132 @@
+"""Where each action leads: the part of a finite model that no reward or gamma changes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+_Fact = TypeVar("_Fact")
+
+
+@dataclass(frozen=True, eq=False)
+class Dynamics:
+    """One sparse row of next-state probabilities for each allowed state-action pair.
+
+    The pairs of state `s` are `first_pair[s]:first_pair[s + 1]`. A state with no pair is terminal
+    and worth 0. Rows sum to 1, in canonical CSR form with no stored zeros.
+    """
+
+    transitions: csr_array
+    first_pair: Ints
+    facts: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def state_count(self) -> int:
+        return len(self.first_pair) - 1
+
+    @cached_property
+    def pair_count(self) -> int:
+        return int(self.first_pair[-1])
+
+    @cached_property
+    def action_counts(self) -> Ints:
+        return np.diff(self.first_pair)
+
+    @cached_property
+    def pair_state(self) -> Ints:
+        return np.repeat(np.arange(self.state_count), self.action_counts)
+
+    @cached_property
+    def terminal(self) -> Bools:
+        terminal: Bools = self.action_counts == 0
+        return terminal
+
+    @cached_property
+    def acting(self) -> Ints:
+        """The states that are not terminal."""
+        return np.flatnonzero(self.action_counts)
+
+    @cached_property
+    def outcome_counts(self) -> Ints:
+        """How many next states each pair has."""
+        return np.diff(self.transitions.indptr)
+
+    @cached_property
+    def rounding(self) -> float:
+        """Bounds the relative rounding error of one expectation over next states."""
+        return (int(self.outcome_counts.max(initial=0)) + 4) * EPSILON
+
+    def restricted(self, keep: Bools) -> "Dynamics":
+        """The same states with only the pairs in `keep`; one left with none becomes terminal."""
+        if keep.all():
+            return self
+        return Dynamics(self.transitions[np.flatnonzero(keep)], offsets(keep)[self.first_pair])
+
+    def pairs_of(self, policy: Ints) -> Bools:
+        """The mask of the pairs that a policy (a pair for each state, or -1) takes."""
+        return marked(policy[policy >= 0], self.pair_count)
+
+    def states_of(self, pairs: Bools) -> Bools:
+        """The mask of the states that own one of these pairs."""
+        return marked(self.pair_state[pairs], self.state_count)
+
+    def first_of(self, pairs: Bools) -> Ints:
+        """The first of these pairs in each state, or -1."""
+        chosen = np.flatnonzero(pairs)[::-1]
+        policy = np.full(self.state_count, -1)
+        policy[self.pair_state[chosen]] = chosen
+        return policy
+
+    def may_enter(self, states: Bools) -> Bools:
+        """The pairs that can lead to one of these states in one step."""
+        entering: Bools = self.transitions @ states.astype(np.float64) > 0
+        return entering
+
+
+def remembered(analyse: Callable[[Dynamics], _Fact]) -> Callable[[Dynamics], _Fact]:
+    """Keep an analysis with its dynamics, which may be solved for many rewards and gammas."""
+
+    @wraps(analyse)
+    def recall(dynamics: Dynamics) -> _Fact:
+        if analyse not in dynamics.facts:
+            dynamics.facts[analyse] = analyse(dynamics)
+        fact: _Fact = dynamics.facts[analyse]
+        return fact
+
+    return recall
+
+
+def marked(indices: Ints, count: int) -> Bools:
+    """A mask of length `count` that is true at `indices`."""
+    mask = np.zeros(count, dtype=np.bool_)
+    mask[indices] = True
+    return mask
+
+
+def offsets(counts: Ints | Bools) -> Ints:
+    """Where each of several consecutive runs starts, and where the last one ends."""
+    starts = np.zeros(len(counts) + 1, dtype=np.int64)
+    np.cumsum(counts, out=starts[1:])
+    return starts
+
+
+def runs(starts: Ints, counts: Ints) -> Ints:
+    """`range(start, start + count)` for each start and count, joined."""
+    bounds = offsets(counts)
+    joined: Ints = np.repeat(starts - bounds[:-1], counts) + np.arange(bounds[-1])
+    return joined
+
+
+def size_of(values: Floats) -> float:
+    """The largest absolute value."""
+    return max(float(values.max(initial=0.0)), -float(values.min(initial=0.0)))

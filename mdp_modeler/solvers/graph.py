@@ -1,0 +1,153 @@
+"""Which states can follow which, whatever the probabilities.
+
+Sets of states and of pairs are boolean masks. `pairs` limits a search to those actions.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mdp_modeler.solvers.bellman import greedy
+from mdp_modeler.solvers.dynamics import Bools, Dynamics, Ints, marked, offsets, remembered
+
+
+def reachable(dynamics: Dynamics, sources: Bools, pairs: Bools | None = None) -> Bools:
+    """The states that can be reached from `sources`, these included."""
+    order, _ = search(successors(_only(dynamics, pairs)), sources)
+    return marked(order, dynamics.state_count)
+
+
+def can_reach(dynamics: Dynamics, targets: Bools, pairs: Bools | None = None) -> Bools:
+    """The states from which `targets` can be reached, these included."""
+    order, _ = search(predecessors(_only(dynamics, pairs)), targets)
+    return marked(order, dynamics.state_count)
+
+
+def steps_from(dynamics: Dynamics, sources: Bools, pairs: Bools | None = None) -> Ints:
+    """The fewest steps from `sources` to each state, or -1."""
+    return depths(successors(_only(dynamics, pairs)), sources)
+
+
+def steps_to(dynamics: Dynamics, targets: Bools, pairs: Bools | None = None) -> Ints:
+    """The fewest steps from each state to `targets`, or -1."""
+    return depths(predecessors(_only(dynamics, pairs)), targets)
+
+
+def heading(dynamics: Dynamics, steps: Ints, pairs: Bools | None = None) -> Ints:
+    """A policy that follows `steps_to` down to 0; -1 where `steps` is 0 or -1.
+
+    Of the pairs that can get nearer, each state takes the one that is nearest on average.
+    """
+    if not dynamics.pair_count:
+        return np.full(dynamics.state_count, -1)
+    transitions = dynamics.transitions
+    distance = np.where(steps < 0, steps.max() + 1, steps).astype(np.int32)
+    nearest = np.minimum.reduceat(distance[transitions.indices], transitions.indptr[:-1])
+    nearer = nearest < distance[dynamics.pair_state]
+    if pairs is not None:
+        nearer &= pairs
+    merit = np.where(nearer, transitions @ -distance.astype(np.float64), -np.inf)
+    return np.where(steps > 0, greedy(dynamics, merit), -1)
+
+
+def shortest_path(
+    dynamics: Dynamics, sources: Bools, targets: Bools, pairs: Bools | None = None
+) -> tuple[Ints, int] | None:
+    """The pairs along a shortest path and the target it ends in, or None if there is no path.
+
+    Each step uses the pair most likely to make it. A source that is a target gives no pairs.
+    """
+    order, parents = search(successors(_only(dynamics, pairs)), sources)
+    found = order[targets[order]]
+    if not len(found):
+        return None
+    states = [int(found[0])]
+    while not sources[states[-1]]:
+        states.append(int(parents[states[-1]]))
+    following = np.full(dynamics.state_count, -1)
+    following[states[1:]] = states[:-1]
+    transitions = dynamics.transitions
+    chance = np.zeros(dynamics.pair_count)
+    usable = np.flatnonzero((following >= 0)[dynamics.pair_state] & (pairs is None or pairs))
+    if len(usable):
+        chance[usable] = transitions[usable, following[dynamics.pair_state[usable]]]
+    return greedy(dynamics, chance)[states[:0:-1]], states[0]
+
+
+def cycle_through(dynamics: Dynamics, pair: int, pairs: Bools | None = None) -> Ints:
+    """A shortest cycle of pairs that starts with `pair`; empty if there is none."""
+    transitions, count = dynamics.transitions, dynamics.state_count
+    following = transitions.indices[transitions.indptr[pair] : transitions.indptr[pair + 1]]
+    home = marked(dynamics.pair_state[pair : pair + 1], count)
+    back = shortest_path(dynamics, marked(following, count), home, pairs)
+    return np.zeros(0, dtype=np.int64) if back is None else np.append(pair, back[0])
+
+
+def strong_components(dynamics: Dynamics) -> Ints:
+    """A label for each state, shared by the states that can reach each other."""
+    from scipy.sparse.csgraph import connected_components
+
+    graph = successors(dynamics).copy()
+    graph.sum_duplicates()
+    return connected_components(graph, connection="strong")[1]
+
+
+def successors(dynamics: Dynamics) -> csr_array:
+    """The graph of states, with an edge for each outcome of each pair."""
+    transitions = dynamics.transitions
+    return _graph(transitions.indices, transitions.indptr[dynamics.first_pair])
+
+
+@remembered
+def predecessors(dynamics: Dynamics) -> csr_array:
+    """`successors` with every edge turned round."""
+    forward = successors(dynamics)
+    flags = np.ones(forward.nnz, dtype=np.bool_)
+    turned = csr_array((flags, forward.indices, forward.indptr), shape=forward.shape).tocsc()
+    turned.sum_duplicates()
+    return _graph(turned.indices, turned.indptr)
+
+
+def search(graph: csr_array, sources: Bools) -> tuple[Ints, Ints]:
+    """Breadth-first from all `sources` at once: the states in order, and each one's parent."""
+    from scipy.sparse.csgraph import breadth_first_order
+
+    root, starts = len(sources), np.flatnonzero(sources)
+    rooted = _graph(
+        np.concatenate([graph.indices, starts], dtype=np.int32),
+        np.append(graph.indptr, graph.nnz + len(starts)),
+    )
+    order, parents = breadth_first_order(rooted, root)
+    return order[1:], parents[:root]
+
+
+def depths(graph: csr_array, sources: Bools) -> Ints:
+    """The fewest edges from `sources` to each node, or -1."""
+    order, parents = search(graph, sources)
+    steps = np.full(len(sources), -1)
+    if not len(order):
+        return steps
+    rank = np.zeros(len(sources) + 1, dtype=np.intp)
+    rank[order] = np.arange(len(order))
+    # Doubling the stride up the search tree takes log(depth) passes, not one for each level.
+    above, depth = rank[parents[order]], (~sources[order]).astype(np.int32)
+    while above[-1]:
+        depth += depth[above]
+        above = above[above]
+    steps[order] = depth
+    return steps
+
+
+def moves_between(sources: Ints, targets: Ints, count: int) -> csr_array:
+    """The graph on `count` nodes with these edges, which are sorted by source."""
+    return _graph(targets, offsets(np.bincount(sources, minlength=count)))
+
+
+def _graph(indices: Ints, indptr: Ints) -> csr_array:
+    count = len(indptr) - 1
+    weights = np.broadcast_to(1.0, len(indices))
+    parts = (weights, indices.astype(np.int32, copy=False), indptr.astype(np.int32, copy=False))
+    return csr_array(parts, shape=(count, count))
+
+
+def _only(dynamics: Dynamics, pairs: Bools | None) -> Dynamics:
+    return dynamics if pairs is None else dynamics.restricted(pairs)

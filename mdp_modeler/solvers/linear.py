@@ -1,0 +1,93 @@
+"""The linear system of one policy, v = r + gamma P v, solved to rounding error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdp_modeler.solvers.dynamics import EPSILON, Dynamics, Floats, Ints, runs, size_of
+from mdp_modeler.solvers.factors import Matrix, factorise
+
+_REFINEMENTS = 8
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Values, and a bound on the error of each."""
+
+    values: Floats
+    errors: Floats
+
+
+class PolicySystem:
+    """I - gamma P for a policy. Where the policy is -1 the episode stops, and the value is 0."""
+
+    def __init__(
+        self, dynamics: Dynamics, policy: Ints, gamma: float, *, direct: bool = False
+    ) -> None:
+        transitions, count = dynamics.transitions, dynamics.state_count
+        self._acts = policy >= 0
+        states = np.flatnonzero(self._acts)
+        lengths = dynamics.outcome_counts[policy[states]]
+        entries = runs(transitions.indptr[policy[states]], lengths)
+        rows, columns = np.repeat(states, lengths), transitions.indices[entries].astype(np.intp)
+        moving = rows != columns
+        self._rows, self._columns = rows[moving], columns[moving]
+        self._chances = gamma * transitions.data[entries[moving]]
+        self._leak, self._rounding = 1 - gamma, dynamics.rounding
+        # Summing the ways out keeps a tiny one that 1 - P[s, s] would round away.
+        diagonal = np.where(self._acts, self._leak + self._row_sums(self._chances), 1.0)
+        inner = self._acts[self._columns]
+        matrix = Matrix(diagonal, self._rows[inner], self._columns[inner], -self._chances[inner])
+        self._factors = factorise(matrix, None if direct or count == 0 else dynamics)
+
+    def solve(self, rewards: Floats) -> Floats:
+        """The expected discounted sum of `rewards`, which are by state."""
+        return self._factors(np.where(self._acts, rewards, 0.0), False)
+
+    def visits(self, start: Floats) -> Floats:
+        """The expected discounted number of steps taken from each state."""
+        return self._factors(np.where(self._acts, start, 0.0), True)
+
+    def estimate(self, rewards: Floats) -> Estimate:
+        """`solve`, refined, with errors that are infinite if the system is too near singular."""
+        rewards = np.where(self._acts, rewards, 0.0)
+        with np.errstate(all="ignore"):
+            values = self.solve(rewards)
+            for _ in range(_REFINEMENTS):
+                residual, noise = self._residual(rewards, values)
+                correction = self.solve(residual)
+                values = values + correction
+                if not size_of(correction) > 1e-11 * size_of(values):
+                    break
+            left, more_noise = self._residual(residual, correction)
+            errors = self._most(np.abs(left) + noise + more_noise) + EPSILON * np.abs(values)
+        return Estimate(values, errors)
+
+    def _most(self, costs: Floats) -> Floats:
+        """An upper bound on `solve(costs)` that does not take the factors on trust.
+
+        Any x with (I - gamma P) x >= costs is one. Costs far below the largest may be lost in an
+        iterative solve, so the second try raises them.
+        """
+        largest = size_of(costs)
+        if largest == 0:
+            return costs
+        for floor in (1e-290, 1e-3):
+            raised = np.where(self._acts, np.maximum(costs / largest, floor), 0.0)
+            bound = self.solve(2 * raised)
+            for _ in range(2):
+                shortfall, noise = self._residual(raised, bound)
+                if (shortfall + noise <= 0).all():
+                    return largest * bound
+                bound = bound + self.solve(2 * np.maximum(shortfall + noise, 0) + raised)
+        return np.full(len(costs), np.inf)
+
+    def _residual(self, rewards: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """r + gamma P v - v and its rounding, which is small as only differences are summed."""
+        changes = self._chances * (values[self._columns] - values[self._rows])
+        leaked = self._leak * values
+        noise = np.abs(rewards) + self._row_sums(np.abs(changes)) + np.abs(leaked)
+        return rewards + self._row_sums(changes) - leaked, self._rounding * noise
+
+    def _row_sums(self, entries: Floats) -> Floats:
+        return np.bincount(self._rows, entries, len(self._acts)).astype(np.float64, copy=False)

@@ -1,0 +1,96 @@
+"""The probability of reaching a set of states: ever, or `within` a number of steps.
+
+A target counts as reached at step 0. `pairs` limits the choice of actions, and a state left with
+none stays where it is. With `within`, the policy returned is that of the first step.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdp_modeler.solvers.bellman import greedy
+from mdp_modeler.solvers.chains import induced_chain
+from mdp_modeler.solvers.components import lasting
+from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints
+from mdp_modeler.solvers.graph import can_reach, heading, steps_to
+from mdp_modeler.solvers.horizon import stages
+from mdp_modeler.solvers.optimal import optimise
+
+
+@dataclass(frozen=True, eq=False)
+class Reach:
+    """A probability for each state, and a pair for each state (or -1) that attains it."""
+
+    probabilities: Floats
+    policy: Ints
+
+
+def max_reach(
+    dynamics: Dynamics, targets: Bools, *, pairs: Bools | None = None, within: int | None = None
+) -> Reach:
+    """The highest probability of reaching `targets`."""
+    allowed = _allowed(dynamics, pairs)
+    if within is not None:
+        return _within(dynamics, targets, allowed, within, 1.0)
+    steps = steps_to(dynamics, targets, pairs)
+    policy = heading(dynamics, steps, pairs)
+    sure = ~can_reach(dynamics, steps < 0, dynamics.pairs_of(policy))
+    return _ever(dynamics, sure, steps < 0, allowed, policy, 1.0)
+
+
+def min_reach(
+    dynamics: Dynamics, targets: Bools, *, pairs: Bools | None = None, within: int | None = None
+) -> Reach:
+    """The lowest probability of reaching `targets`."""
+    allowed = _allowed(dynamics, pairs)
+    if within is not None:
+        return _within(dynamics, targets, allowed, within, -1.0)
+    before = allowed & ~targets[dynamics.pair_state]
+    stuck = ~dynamics.states_of(allowed) & ~targets
+    avoiding = lasting(dynamics, before, stuck)
+    never = stuck | dynamics.states_of(avoiding)
+    sure = ~can_reach(dynamics, never, before)
+    return _ever(dynamics, sure, never, allowed, dynamics.first_of(avoiding), -1.0)
+
+
+def policy_reach(
+    dynamics: Dynamics, targets: Bools, weights: Floats, *, within: int | None = None
+) -> Floats:
+    """The probability of reaching `targets` when pairs are taken with probability `weights`.
+
+    With `within`, nothing is subtracted, so the tiniest probability keeps its relative accuracy.
+    """
+    return max_reach(induced_chain(dynamics, weights), targets, within=within).probabilities
+
+
+def _ever(
+    dynamics: Dynamics, sure: Bools, never: Bools, allowed: Bools, policy: Ints, sign: float
+) -> Reach:
+    """Solve for the states that the graph leaves open; `policy` is right for the others."""
+    open_pairs = allowed & ~(sure | never)[dynamics.pair_state]
+    if not open_pairs.any():
+        return _reach(dynamics, sure, allowed, np.zeros(dynamics.state_count), policy)
+    part = dynamics.restricted(open_pairs)
+    solution = optimise(part, part.transitions @ (sign * sure), 1.0, exact=True)
+    policy = np.where(part.terminal, policy, np.flatnonzero(open_pairs)[solution.policy])
+    return _reach(dynamics, sure, allowed, solution.values, policy)
+
+
+def _within(dynamics: Dynamics, targets: Bools, allowed: Bools, steps: int, sign: float) -> Reach:
+    open_pairs = allowed & ~targets[dynamics.pair_state]
+    part = dynamics.restricted(open_pairs)
+    values, policy = np.zeros(dynamics.state_count), np.full(dynamics.state_count, -1)
+    for stage in deque(stages(part, part.transitions @ (sign * targets), 1.0, steps), maxlen=1):
+        values = stage.values
+        policy[part.acting] = np.flatnonzero(open_pairs)[greedy(part, stage.q)[part.acting]]
+    return _reach(dynamics, targets, allowed, values, policy)
+
+
+def _reach(dynamics: Dynamics, sure: Bools, allowed: Bools, values: Floats, policy: Ints) -> Reach:
+    probabilities = np.where(sure, 1.0, np.minimum(np.abs(values), 1.0))
+    return Reach(probabilities, np.where(policy >= 0, policy, dynamics.first_of(allowed)))
+
+
+def _allowed(dynamics: Dynamics, pairs: Bools | None) -> Bools:
+    return np.ones(dynamics.pair_count, dtype=np.bool_) if pairs is None else pairs

@@ -1,0 +1,36 @@
+"""Runs benchmarks and prints their tables as Markdown.
+
+Each module of this folder, other than those in `support/`, is one benchmark. Its docstring says
+what it measures, and its `run(quick: bool) -> None` prints the result.
+"""
+
+import importlib
+import os
+import pkgutil
+import platform
+
+import click
+
+import benchmarks
+
+NAMES = [
+    module.name
+    for module in pkgutil.iter_modules(benchmarks.__path__)
+    if not module.ispkg and not module.name.startswith("_")
+]
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(NAMES))
+@click.option("--quick", is_flag=True, help="Small sizes only, to check that all is well.")
+def main(names: tuple[str, ...], quick: bool) -> None:
+    """Run the named benchmarks, or all of them."""
+    print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores")
+    for name in names or NAMES:
+        module = importlib.import_module(f"benchmarks.{name}")
+        print(f"\n## {name}\n\n{(module.__doc__ or '').strip()}\n", flush=True)
+        module.run(quick)
+
+
+if __name__ == "__main__":
+    main()

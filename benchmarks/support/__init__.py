@@ -1,0 +1,1 @@
+"""What the benchmarks share: timing, tables, model families and peers."""

@@ -1,0 +1,132 @@
+"""Models of different structure, as sparse arrays, at any size."""
+
+from dataclasses import dataclass
+from math import isqrt
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.stats import poisson
+
+from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints, offsets
+
+MOVES = [(-1, 0), (0, 1), (1, 0), (0, -1)]
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """Row `state * actions + action` of `transitions`; `terminal` states loop and pay nothing."""
+
+    transitions: csr_array
+    rewards: Floats
+    terminal: Bools
+
+    def built(self) -> tuple[Dynamics, Floats]:
+        """The solvers' own form."""
+        actions = self.rewards.shape[1]
+        everything = Dynamics(self.transitions, offsets(np.full(len(self.rewards), actions)))
+        acting = np.repeat(~self.terminal, actions)
+        return everything.restricted(acting), self.rewards.ravel()[acting]
+
+
+def _arrays(following: Ints, chances: Floats, rewards: Floats, terminal: Bools | None) -> Arrays:
+    """`following` is by state, action and outcome; `chances` and `rewards` broadcast to it."""
+    states, actions, outcomes = following.shape
+    terminal = np.zeros(states, dtype=bool) if terminal is None else terminal
+    following[terminal] = np.flatnonzero(terminal)[:, None, None]
+    starts = np.arange(0, following.size + 1, outcomes, dtype=np.int32)
+    chances = np.broadcast_to(chances, following.shape).flatten()
+    parts = (chances, following.ravel().astype(np.int32), starts)
+    transitions = csr_array(parts, shape=(states * actions, states))
+    transitions.sum_duplicates()
+    transitions.eliminate_zeros()
+    rewards = np.broadcast_to(rewards, (states, actions)) * ~terminal[:, None]
+    return Arrays(transitions, rewards.astype(float), terminal)
+
+
+def _walk(side: int, walls: Bools) -> Arrays:
+    cells = np.flatnonzero(~walls)
+    index = np.cumsum(~walls.ravel()) - 1
+    rows, columns = np.divmod(cells, side)
+    moved = []
+    for down, right in MOVES:
+        cell = np.clip(rows + down, 0, side - 1) * side + np.clip(columns + right, 0, side - 1)
+        moved.append(index[np.where(walls.ravel()[cell], cells, cell)])
+    slips = (np.arange(4)[:, None] + [0, 1, -1]) % 4
+    following = np.stack(moved, axis=1)[:, slips]
+    return _arrays(following, np.array([0.9, 0.05, 0.05]), np.array(-1.0), cells == cells[-1])
+
+
+def grid(states: int) -> Arrays:
+    """An open square: slip sideways with probability 0.1, pay 1 a step, end in a corner."""
+    side = isqrt(states)
+    return _walk(side, np.zeros((side, side), dtype=bool))
+
+
+def rooms(states: int) -> Arrays:
+    """The same grid, walled into 9 by 9 rooms with a door at a random place in each wall."""
+    blocks = int(np.ceil(np.sqrt(states / 82)))
+    side = 10 * blocks - 1
+    walls = np.zeros((side, side), dtype=bool)
+    walls[9::10] = walls[:, 9::10] = True
+    random, lines = np.random.default_rng(0), np.arange(9, side, 10)[:, None]
+    for view in (walls, walls.T):
+        view[lines, 10 * np.arange(blocks) + random.integers(9, size=(blocks - 1, blocks))] = False
+    return _walk(side, walls)
+
+
+def queue(states: int) -> Arrays:
+    """One queue that never ends: choose among four service rates, and pay for speed and delay."""
+    length, rates = np.arange(states), np.array([0.1, 0.3, 0.45, 0.6])
+    following = np.clip(length[:, None, None] + np.tile([1, -1, 0], (4, 1)), 0, states - 1)
+    chances = np.stack([np.full(4, 0.35), rates, 0.65 - rates], axis=1)
+    return _arrays(following, chances, -np.sqrt(length)[:, None] - 20 * rates**2, None)
+
+
+def inventory(states: int) -> Arrays:
+    """Order one of 20 amounts, at a fixed and a unit cost, and meet one of 20 demands."""
+    orders, demands = 2 * np.arange(20), np.arange(20)
+    chances = poisson.pmf(demands, 8) / poisson.cdf(19, 8)
+    stock = np.minimum(np.arange(states)[:, None] + orders, states - 1)[..., None]
+    sold = np.minimum(stock, demands)
+    rewards = (5 * sold - 0.05 * stock) @ chances - 2 * orders - 10 * (orders > 0)
+    return _arrays(stock - sold, chances, rewards, None)
+
+
+def random_sparse(states: int) -> Arrays:
+    """Ten actions, each with ten successors anywhere and a reward between 0 and 1."""
+    random = np.random.default_rng(0)
+    following = random.integers(states, size=(states, 10, 10))
+    chances = random.dirichlet(np.ones(10), size=(states, 10))
+    return _arrays(following, chances, random.random((states, 10)), None)
+
+
+def chain(states: int) -> Arrays:
+    """A long line with its end on the right: walk, or run at a higher cost and risk sliding."""
+    place = np.arange(states)
+    following = np.clip(place[:, None, None] + [[1, 0, -1], [2, 0, -3]], 0, states - 1)
+    chances = np.array([[0.7, 0.2, 0.1], [0.75, 0.1, 0.15]])
+    rewards = np.stack([np.full(states, -1.0), -1.8 - 0.5 * np.sin(place / 7)], axis=1)
+    return _arrays(following, chances, rewards, place == states - 1)
+
+
+def tandem(states: int) -> Arrays:
+    """Two queues in series that never end, with one server to place at either, or to rest."""
+    side = isqrt(states)
+    first, second = np.divmod(np.arange(side * side), side)
+    here = first * side + second
+    arrive = np.where(first < side - 1, here + side, here)
+    passed = np.where((first > 0) & (second < side - 1), here - side + 1, here)
+    left = np.where(second > 0, here - 1, here)
+    following = np.repeat(np.stack([arrive, passed, left, here], axis=1)[:, None], 3, axis=1)
+    chances = np.array([[0.25, 0.55, 0.1, 0.1], [0.25, 0.1, 0.55, 0.1], [0.25, 0.1, 0.1, 0.55]])
+    return _arrays(following, chances, -(first + 2.0 * second)[:, None] - [3, 3, 0], None)
+
+
+def replacement(states: int) -> Arrays:
+    """A machine that wears and may break down: run it, overhaul it to half its wear, or renew."""
+    wear = np.arange(states)
+    worn = np.minimum(wear[:, None] + [1, 2, 5, states], states - 1)
+    following = np.stack([worn, worn // 2, np.zeros_like(worn)], axis=1)
+    upkeep = np.log1p(wear)
+    rewards = np.stack([-upkeep, -upkeep - 40, np.full(states, -150.0)], axis=1)
+    return _arrays(following, np.array([0.6, 0.3, 0.099, 0.001]), rewards, None)

@@ -1,0 +1,67 @@
+"""Timing of calls and of whole processes, and Markdown tables."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples"
+MDP_MODELER = str(Path(sys.executable).with_name("mdp-modeler"))
+
+_Result = TypeVar("_Result")
+
+
+def best_time(work: Callable[[], _Result], repeats: int = 5) -> tuple[float, _Result]:
+    """The least wall time of several calls, and their result. Stops repeating after a second."""
+    times: list[float] = []
+    while not times or (len(times) < repeats and sum(times) < 1):
+        started = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - started)
+    return min(times), result
+
+
+@dataclass(frozen=True)
+class Process:
+    seconds: float
+    peak_megabytes: float
+    exit_code: int
+    output: str
+
+
+def run_process(command: Sequence[str | Path], cap: float = 600, repeats: int = 1) -> Process:
+    """The fastest of several whole runs of a command. One that passes `cap` seconds is killed."""
+    return min((_run_once(command, cap) for _ in range(repeats)), key=lambda run: run.seconds)
+
+
+def _run_once(command: Sequence[str | Path], cap: float) -> Process:
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        child = subprocess.Popen(command, stdout=output, cwd=ROOT)
+        timer = threading.Timer(cap, child.kill)
+        timer.start()
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+        timer.cancel()
+        child.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return Process(seconds, megabytes, child.returncode, output.read())
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, each row as soon as it is measured."""
+    print("| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

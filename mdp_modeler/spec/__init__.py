@@ -1,0 +1,1 @@
+"""From text to a checked `Spec`: the YAML reader, the models and the checks between their parts."""

@@ -1,0 +1,63 @@
+"""From a file's bytes to its text."""
+
+from dataclasses import replace
+
+from yaml.reader import Reader, ReaderError
+
+from mdp_modeler import limits
+from mdp_modeler.findings import SpecError
+from mdp_modeler.spec.faults import invalid
+from mdp_modeler.spec.source import Source
+
+_BOM = "\ufeff"
+_SAVE_AS_UTF8 = "save the file as UTF-8"
+
+
+def too_large(what: str = "the file is") -> tuple[str, str]:
+    return (
+        f"{what} larger than the limit of {limits.SPEC_BYTES // 10**6} MB",
+        "move a large table to a `.csv` or `.npz` file, named by `transition.file`",
+    )
+
+
+def decoded(content: str | bytes, source: Source) -> Source:
+    """`source` with the text of `content`, which is UTF-8, or UTF-16 with a byte order mark."""
+    if len(content) > limits.SPEC_BYTES:
+        raise SpecError([source.place_at(invalid((), *too_large()), (0, 0))])
+    try:
+        reader = Reader(content)
+    except ReaderError as error:
+        raise _unreadable(content, error, source) from None
+    text = reader.buffer[:-1]
+    return replace(
+        source,
+        text=text.removeprefix(_BOM),
+        bom=_BOM if text.startswith(_BOM) else "",
+        encoding=reader.encoding or "utf-8",
+    )
+
+
+def _unreadable(content: str | bytes, error: ReaderError, source: Source) -> SpecError:
+    if isinstance(content, bytes) and error.encoding != "unicode":
+        before = content[: error.position].decode(error.encoding, "replace")
+        message = f"the file is not {error.encoding.upper()}: the byte 0x{error.character:02X}"
+        fault = invalid((), f"{message} comes from another encoding", _SAVE_AS_UTF8)
+    else:
+        before = _text_before(content, error.position)
+        if error.character == 0:
+            message = "the file has a null byte, so it is binary or in an unmarked wide encoding"
+            fault = invalid((), message, _SAVE_AS_UTF8)
+        else:
+            message = f"YAML does not allow the control character U+{error.character:04X}"
+            fault = invalid((), message, "remove it")
+    before = before.removeprefix(_BOM)
+    shown = replace(source, text=before + "\ufffd")
+    return SpecError([shown.place_at(fault, (len(before), len(before) + 1))])
+
+
+def _text_before(content: str | bytes, position: int) -> str:
+    if isinstance(content, str):
+        return content[:position]
+    # The position counts characters, and the reader keeps those that it decoded to itself.
+    encoding = Reader(content[:2] if content[:1] >= b"\xfe" else b"").encoding
+    return content.decode(encoding or "utf-8", "replace")[:position]

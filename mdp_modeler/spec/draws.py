@@ -1,0 +1,182 @@
+"""Random draws, and the values that may be one: `let`, `next` and `start`."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from mdp_modeler.expressions import Expression
+from mdp_modeler.findings import SpecError, SpecPath
+from mdp_modeler.phrasing import suggestion
+from mdp_modeler.spec.context import Context
+from mdp_modeler.spec.faults import bad_value, expected, invalid, read_each
+from mdp_modeler.spec.formulas import AMOUNT, read_amount, read_formula
+from mdp_modeler.spec.part import Part
+from mdp_modeler.spec.readers import NAME_SCHEMA, Reader, any_of, object_of, pair_of, read_mapping
+from mdp_modeler.spec.scalars import Plain, shown, spelling
+
+Pair = tuple[Expression, Expression]
+
+
+class Draw(Part):
+    """A random value."""
+
+    key: ClassVar[str]
+    finite: ClassVar[bool] = True
+
+    def expressions(self) -> Iterator[tuple[SpecPath, Expression]]:
+        """Every expression in the draw, with its path from the draw."""
+        for index, expression in enumerate(getattr(self, self.key)):
+            yield (self.key, index), expression
+
+
+class Bernoulli(Draw):
+    """True or false."""
+
+    key = "bernoulli"
+    bernoulli: Annotated[Expression, AMOUNT] = Field(description="The probability of true.")
+
+    def expressions(self) -> Iterator[tuple[SpecPath, Expression]]:
+        yield (self.key,), self.bernoulli
+
+
+class Options(tuple[Pair, ...]):
+    """A choice's (value, probability) pairs."""
+
+    keys: tuple[str, ...]
+    """The values as they were typed."""
+
+
+def _read_options(value: Any, context: Context) -> Options:
+    if not isinstance(value, dict) or not value:
+        raise expected("values with their probabilities", value, "write `{a: 0.9, b: 0.1}`")
+
+    def read(key: str, probability: Any) -> Pair:
+        try:
+            option = read_formula(Plain(key), context, context.target)
+        except SpecError as error:
+            raise SpecError(replace(found, at_value=False) for found in error.findings) from None
+        return option, read_amount(probability, context)
+
+    options = Options(read_each(value.items(), read))
+    options.keys = tuple(map(str, value))
+    return options
+
+
+class Choice(Draw):
+    """One of several values."""
+
+    key = "choice"
+    choice: Annotated[Options, Reader(_read_options, object_of(AMOUNT.schema))] = Field(
+        description="Each value (a number, a name or an expression) with its probability."
+    )
+
+    def expressions(self) -> Iterator[tuple[SpecPath, Expression]]:
+        for key, pair in zip(self.choice.keys, self.choice, strict=True):
+            for expression in pair:
+                yield (self.key, key), expression
+
+
+class Integers(Draw):
+    """A whole number, each as likely as the next."""
+
+    key = "integers"
+    integers: Annotated[Pair, pair_of(AMOUNT, "[LOW, HIGH]")] = Field(
+        description="[LOW, HIGH], both included."
+    )
+
+
+class Binomial(Draw):
+    """The number of successes in independent trials."""
+
+    key = "binomial"
+    binomial: Annotated[Pair, pair_of(AMOUNT, "[N, P]")] = Field(
+        description="[N, P]: the number of trials and each one's chance of success."
+    )
+
+
+class Poisson(Draw):
+    """A count of arrivals, cut off at `max`."""
+
+    key = "poisson"
+    poisson: Annotated[Expression, AMOUNT] = Field(description="The mean count.")
+    max: Annotated[Expression, AMOUNT] = Field(
+        description="The largest count, which takes the probability of all above it."
+    )
+
+    def expressions(self) -> Iterator[tuple[SpecPath, Expression]]:
+        yield (self.key,), self.poisson
+        yield ("max",), self.max
+
+
+class Uniform(Draw):
+    """A real number, spread evenly."""
+
+    key = "uniform"
+    finite = False
+    uniform: Annotated[Pair, pair_of(AMOUNT, "[LOW, HIGH]")] = Field(description="[LOW, HIGH].")
+
+
+class Normal(Draw):
+    """A real number from a normal distribution."""
+
+    key = "normal"
+    finite = False
+    normal: Annotated[Pair, pair_of(AMOUNT, "[MEAN, SD]")] = Field(
+        description="[MEAN, SD]: the mean and the standard deviation."
+    )
+
+
+DRAWS: dict[str, type[Draw]] = {
+    draw.key: draw for draw in (Bernoulli, Choice, Integers, Binomial, Poisson, Uniform, Normal)
+}
+Formula = Expression | Draw
+FORMULA_SCHEMA = any_of(NAME_SCHEMA, *(draw.reader().schema for draw in DRAWS.values()))
+
+
+def read_formula_or_draw(value: Any, context: Context, enum: Collection[str]) -> Formula:
+    if not isinstance(value, dict):
+        return read_formula(value, context, enum)
+    for key in value:
+        if key in DRAWS:
+            return DRAWS[key].read(value, context.aimed_at(enum))
+    for key in value:
+        if key not in ("description", "max"):
+            help = suggestion(key, DRAWS)
+            if not help.startswith("did"):
+                help += "; values with probabilities go under `choice`"
+            raise SpecError([invalid((key,), f"unknown draw {shown(key)}", help)])
+    raise bad_value("this mapping names no draw", suggestion("", DRAWS))
+
+
+def read_assignments(value: Any, context: Context) -> dict[str, Formula]:
+    """State variables with their values."""
+
+    def read(name: str, item: Any) -> Formula:
+        return read_formula_or_draw(item, context, context.states.get(name, ()))
+
+    return read_mapping(value, read, "state variables to values")
+
+
+def _read_lets(value: Any, context: Context) -> dict[str, Formula]:
+    def read(_name: str, item: Any) -> Formula:
+        options = item.get("choice") if isinstance(item, dict) else None
+        if isinstance(options, dict):
+            return read_formula_or_draw(item, context, _option_names(options, context))
+        return read_formula_or_draw(item, context, context.enum_words)
+
+    return read_mapping(value, read, "names to values")
+
+
+def _option_names(options: Collection[str], context: Context) -> Collection[str]:
+    """A choice between bare words, such as `{calm: 0.9, gust: 0.1}`, brings in those names."""
+    words = {key for key in map(spelling, options) if key.isidentifier()}
+    words -= {"pi", *(word for word in words if word.lower() in ("true", "false"))}
+    if len(words) == len(options) and words.isdisjoint(context.defined):
+        return words
+    return context.enum_words
+
+
+ASSIGNMENTS = Reader(read_assignments, object_of(FORMULA_SCHEMA))
+LETS = Reader(_read_lets, object_of(FORMULA_SCHEMA))

@@ -1,0 +1,47 @@
+"""Making `invalid-spec` findings, and gathering them so that one run reports them all."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from mdp_modeler.findings import Finding, SpecError, SpecPath
+from mdp_modeler.spec.scalars import shown
+
+T = TypeVar("T")
+
+
+def invalid(path: SpecPath, message: str, help: str, *, at_value: bool = False) -> Finding:
+    return Finding(rule="invalid-spec", message=message, help=help, path=path, at_value=at_value)
+
+
+def bad_value(message: str, help: str) -> SpecError:
+    """A fault in the value being read. Those who read its containers add the path."""
+    return SpecError([invalid((), message, help, at_value=True)])
+
+
+def expected(what: str, value: Any, help: str = "") -> SpecError:
+    return bad_value(f"expected {what}, found {shown(value)}", help or f"write {what} here")
+
+
+def under(path: SpecPath, findings: Iterable[Finding]) -> list[Finding]:
+    return [replace(finding, path=(*path, *finding.path)) for finding in findings]
+
+
+def refuse(findings: Iterable[Finding]) -> None:
+    """Raise the findings, if there are any."""
+    if found := list(findings):
+        raise SpecError(found)
+
+
+def read_each(entries: Iterable[tuple[Any, Any]], read: Callable[[Any, Any], T]) -> list[T]:
+    """`read(key, value)` for every entry; a fault in one does not hide those in the rest."""
+    results, findings, failed = [], [], False
+    for key, value in entries:
+        try:
+            results.append(read(key, value))
+        except SpecError as error:
+            failed = True
+            findings += under((key,), error.findings)
+    if failed:
+        raise SpecError(findings)
+    return results

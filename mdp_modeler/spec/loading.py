@@ -1,0 +1,127 @@
+"""Loading a spec from a file, from text or from Python data."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mdp_modeler import limits
+from mdp_modeler.findings import Finding, SpecError, UsageError
+from mdp_modeler.phrasing import suggestion
+from mdp_modeler.spec.decoding import decoded
+from mdp_modeler.spec.editing import as_tree
+from mdp_modeler.spec.faults import refuse
+from mdp_modeler.spec.models import Spec
+from mdp_modeler.spec.params import read_params
+from mdp_modeler.spec.reader import read
+from mdp_modeler.spec.scalars import resolved, shown
+from mdp_modeler.spec.source import Source
+from mdp_modeler.spec.validation import validated
+
+Overrides = Mapping[str, Any] | None
+
+
+def load_spec(
+    source: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: Overrides = None,
+    *,
+    used: set[str] | None = None,
+) -> Spec:
+    """Load a file or a mapping; raises SpecError with all of its faults.
+
+    `overrides` replace params, and one that the spec lacks is a UsageError. To load many specs,
+    pass a set as `used`: such overrides are then passed over, and the set gains those that applied.
+    """
+    if isinstance(source, Mapping):
+        return _loaded(_from_data(source), (), overrides, used)
+    path = Path(source)
+    try:
+        with path.open("rb") as file:
+            content = file.read(limits.SPEC_BYTES + 1)
+    except FileNotFoundError:
+        raise UsageError(f"no such file: {path}") from None
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    return load_text(content, os.fspath(source), overrides, path=path, used=used)
+
+
+def load_text(
+    text: str | bytes,
+    name: str = "<text>",
+    overrides: Overrides = None,
+    *,
+    path: Path | None = None,
+    used: set[str] | None = None,
+) -> Spec:
+    """Load YAML as `load_spec` does. Findings name the file `name`; `path` is where it is kept."""
+    reading = read(decoded(text, Source(name, path)))
+    return _loaded(reading.source, reading.findings, overrides, used)
+
+
+def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    """The params that `NAME=VALUE` options set. Each value is YAML."""
+    overrides = {}
+    for assignment in assignments:
+        name, _, text = (part.strip() for part in assignment.partition("="))
+        if not name or not text:
+            raise UsageError(f"--set takes NAME=VALUE, not {shown(assignment)}")
+        try:
+            reading = read(decoded(text, Source("--set")))
+            refuse(reading.findings)
+            overrides |= read_params({name: reading.source.tree})
+        except SpecError as error:
+            raise _bad_override(name, error.findings[0]) from None
+    return overrides
+
+
+def _bad_override(name: str, fault: Finding) -> UsageError:
+    return UsageError(f"cannot set {shown(name)}: {fault.message}; {fault.help}")
+
+
+def _from_data(data: Mapping[str, Any]) -> Source:
+    source = Source("<dict>")
+    try:
+        return Source(source.name, tree=as_tree(data))
+    except SpecError as error:
+        raise SpecError(map(source.place, error.findings)) from None
+
+
+def _loaded(
+    source: Source, findings: Sequence[Finding], overrides: Overrides, used: set[str] | None
+) -> Spec:
+    document = source.tree
+    params = document.get("params") if isinstance(document, dict) else None
+    params = params if isinstance(params, dict) else {}
+    applied = {
+        name: _override(name, value, params[name])
+        for name, value in (overrides or {}).items()
+        if name in params
+    }
+    if applied:
+        document = {**document, "params": {**params, **applied}}
+    if used is not None:
+        used.update(applied)
+    # The file's own faults come first: they may be why a param seems to be missing.
+    spec = validated(document, source, findings)
+    for name in (overrides or {}) if used is None else ():
+        if name not in applied:
+            raise UsageError(
+                f"{source.name} has no param {shown(name)}; {suggestion(name, params)}"
+            )
+    return spec
+
+
+def _override(name: str, value: Any, written: Any) -> Any:
+    try:
+        value = as_tree(value)
+        read_params({name: value})
+    except SpecError as error:
+        raise _bad_override(name, error.findings[0]) from None
+    if isinstance(value, str) and isinstance(resolved(written), int | float):
+        kind = (
+            "`true` or `false`"
+            if isinstance(resolved(written), bool)
+            else "a number such as 0.99, with a decimal point and no comma or % sign"
+        )
+        raise UsageError(f"cannot set {shown(name)} to the text {shown(value)}: it takes {kind}")
+    return value

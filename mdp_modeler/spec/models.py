@@ -1,0 +1,318 @@
+"""The spec and all of its parts: the one definition of the format.
+
+Loading normalises every value, so the annotations say what a consumer gets, and the reader beside
+each says what a user may write.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PrivateAttr
+
+from mdp_modeler.findings import Finding
+from mdp_modeler.spec.draws import (
+    ASSIGNMENTS,
+    LETS,
+    Bernoulli,
+    Binomial,
+    Choice,
+    Draw,
+    Formula,
+    Integers,
+    Normal,
+    Poisson,
+    Uniform,
+)
+from mdp_modeler.spec.faults import bad_value, expected, invalid
+from mdp_modeler.spec.numbers import NUMBER, NUMBER_SCHEMA, STEPS, read_horizon
+from mdp_modeler.spec.params import PARAMS
+from mdp_modeler.spec.part import Part, without_nulls
+from mdp_modeler.spec.policies import BUILT_IN_POLICIES, Expectation, Policy
+from mdp_modeler.spec.readers import (
+    NAMES,
+    SCALAR,
+    TEXT,
+    Reader,
+    any_of,
+    as_word,
+    mapping_of,
+    one_of,
+    read_text,
+)
+from mdp_modeler.spec.rewards import Outcome, Reward, Scenario, Term
+from mdp_modeler.spec.scalars import resolved, resolved_tree
+from mdp_modeler.spec.source import Source
+from mdp_modeler.spec.tables import NO_ACTION, TRANSITION_TABLE, TransitionTable
+from mdp_modeler.spec.variables import EVERY_STATE, UNIFORM, Action, Memory, State, Variable
+
+__all__ = [
+    "BUILT_IN_POLICIES",
+    "NO_ACTION",
+    "UNIFORM",
+    "Action",
+    "Bernoulli",
+    "Binomial",
+    "Choice",
+    "Discount",
+    "Draw",
+    "Expectation",
+    "Formula",
+    "Integers",
+    "Memory",
+    "Normal",
+    "Outcome",
+    "Poisson",
+    "Policy",
+    "Reward",
+    "Scenario",
+    "Spec",
+    "State",
+    "Term",
+    "Transition",
+    "Uniform",
+    "Variable",
+]
+
+FORMAT_VERSION = 1
+RULED_OUT = {
+    "mdp": (),
+    "mrp": ("action", "policies"),
+    "chain": ("action", "reward", "discount", "policies", "expect"),
+}
+"""The keys that each process cannot have. It must have the rest of the five-tuple."""
+
+
+def _process(data: dict[str, Any]) -> str:
+    return as_word(data.get("process", "mdp"))
+
+
+def _read_arguments(value: Any, _context: object) -> Any:
+    if not isinstance(value, dict):
+        raise expected("a mapping of argument names to values", value)
+    return resolved_tree(value)
+
+
+def _read_reason(value: Any, _context: object) -> str:
+    if resolved_tree(value) in (None, True, False) or not read_text(value).strip():
+        raise bad_value(
+            "the waiver gives no reason", "say in words why the finding is accepted here"
+        )
+    return read_text(value)
+
+
+class Transition(Part):
+    """How the next state follows from this state and the action."""
+
+    kind: Annotated[
+        Literal["deterministic", "stochastic", "sample-only"] | None,
+        one_of("deterministic", "stochastic", "sample-only"),
+    ] = Field(
+        None,
+        description="`deterministic`, `stochastic` (with a known model) or `sample-only`. A spec "
+        "with a `table`, a `file` or `next` may leave it out.",
+    )
+    depends_on: Annotated[tuple[str, ...] | None, NAMES] = Field(
+        None, description="Described specs: the quantities that the next state depends on."
+    )
+    table: Annotated[TransitionTable | None, TRANSITION_TABLE] = Field(
+        None,
+        description="State, action, then the next state or next states with probabilities. An "
+        "`mrp` or a `chain` has no action level.",
+    )
+    file: Annotated[str | None, TEXT] = Field(
+        None, description="A `.csv` or `.npz` file beside the spec, in place of `table`."
+    )
+    let: Annotated[dict[str, Formula], LETS] = Field(
+        default_factory=dict,
+        description="Named expressions and draws, in order; each may use those above it.",
+    )
+    next: Annotated[dict[str, Formula] | None, ASSIGNMENTS] = Field(
+        None,
+        description="Each state variable's next value: an expression or a draw, from the old "
+        "state. A variable left out keeps its value.",
+    )
+    env: Annotated[str | None, TEXT] = Field(
+        None, description="A Gymnasium id, or `module:callable`. Only `probe` loads it."
+    )
+    env_args: Annotated[dict[str, Any], Reader(_read_arguments, {"type": "object"})] = Field(
+        default_factory=dict, description="Keyword arguments for making `env`."
+    )
+
+    @property
+    def executable(self) -> bool:
+        return bool(self.given("table", "file", "next"))
+
+    def faults(self) -> Iterator[Finding]:
+        yield from self.at_most_one("table", "file", "next")
+        if self.let and self.next is None:
+            yield invalid(("let",), "`let` has no `next` to use it", "add `next`, or remove `let`")
+        elif self.kind is None and not self.executable:
+            yield invalid(
+                (),
+                "the transition is neither described nor given",
+                "add `kind` to describe it, or give a `table`, a `file` or `next`",
+            )
+
+
+class Discount(Part):
+    """How much the future counts, and how long the task lasts."""
+
+    gamma: Annotated[float, NUMBER] = Field(description="The discount factor, from 0 to 1.")
+    horizon: Annotated[
+        Literal["infinite", "episodic"] | int,
+        Reader(read_horizon, any_of({"enum": ["infinite", "episodic"]}, NUMBER_SCHEMA)),
+    ] = Field(
+        description="`infinite` (never ends), `episodic` (ends in terminal states), or a number "
+        "of steps: a deadline that is part of the task."
+    )
+    time_limit: Annotated[int | None, STEPS] = Field(
+        None, description="Where training cuts episodes off. No part of the task: changes no value."
+    )
+    justification: Annotated[str | None, TEXT] = Field(
+        None, description="Why this gamma suits this horizon."
+    )
+
+
+class Spec(Part):
+    """A Markov Decision Process, the outcome that it is for, and the claims made of it."""
+
+    version: Annotated[int, STEPS] = Field(FORMAT_VERSION, description="The format's version.")
+    name: Annotated[str, TEXT] = Field("", description="The spec's name. Default: the file's.")
+    task: Annotated[str | None, TEXT] = Field(None, description="The task in a sentence or two.")
+    domain: Annotated[
+        Literal["control", "game", "recommendation", "llm", "operations", "other"],
+        one_of("control", "game", "recommendation", "llm", "operations", "other"),
+    ] = Field("other", description="The field that the task is from.")
+    process: Annotated[Literal["mdp", "mrp", "chain"], one_of("mdp", "mrp", "chain")] = Field(
+        "mdp",
+        description="An `mdp` has all five parts, an `mrp` has no `action`, and a `chain` has no "
+        "`action`, `reward` or `discount`.",
+    )
+    params: Annotated[dict[str, Any], PARAMS] = Field(
+        default_factory=dict,
+        description="Named constants: numbers, text, lists and mappings. `--set` overrides one.",
+    )
+    outcome: Annotated[Outcome | None, Outcome.reader()] = Field(
+        None, description="What is really wanted, apart from any reward."
+    )
+    state: Annotated[State, State.reader()] = Field(
+        description="The states, as `names` or `variables`, and where episodes start and end."
+    )
+    action: Annotated[Action | None, Action.reader()] = Field(
+        None, description="The actions, as `names` or `variables`."
+    )
+    transition: Annotated[Transition, Transition.reader()] = Field(
+        description="How the state changes: a `kind`, a `table`, a `file` or `next`."
+    )
+    reward: Annotated[Reward | None, Reward.reader()] = Field(
+        None, description="What each step pays, as named `terms`."
+    )
+    discount: Annotated[Discount | None, Discount.reader()] = Field(
+        None, description="The discount factor `gamma` and the `horizon`."
+    )
+    policies: Annotated[dict[str, Policy], mapping_of(Policy.reader(), "names to policies")] = (
+        Field(
+            default_factory=dict,
+            description="Named policies to evaluate. `uniform` and `optimal` always exist.",
+        )
+    )
+    expect: Annotated[
+        dict[str, Expectation],
+        mapping_of(
+            Reader(Expectation.read, any_of(NUMBER_SCHEMA, Expectation.reader().schema)),
+            "policies to start values",
+        ),
+    ] = Field(default_factory=dict, description="Sanity values: each policy's start value.")
+    waive: Annotated[
+        dict[str, str], mapping_of(Reader(_read_reason, SCALAR), "rules to reasons")
+    ] = Field(
+        default_factory=dict,
+        description="Rule names, each with the reason why its warnings and notes are accepted.",
+    )
+
+    _source: Source = PrivateAttr()
+    _document: dict[str, Any] = PrivateAttr()
+
+    @classmethod
+    def completed(cls, data: dict[str, Any]) -> dict[str, Any]:
+        transition = data.get("transition")
+        given = [
+            key
+            for key in ("table", "file")
+            if isinstance(transition, dict) and resolved(transition.get(key)) is not None
+        ]
+        if "file" in given:
+            spaces = ("state", "action") if _process(data) == "mdp" else ("state",)
+            data = {space: {} for space in spaces} | data
+        state = data.get("state")
+        if given and isinstance(state, dict) and "start" not in without_nulls(state):
+            data["state"] = {**state, "start": EVERY_STATE}
+        return data
+
+    @classmethod
+    def key_faults(cls, data: dict[str, Any]) -> Iterator[Finding]:
+        process = _process(data)
+        if process not in RULED_OUT:
+            return
+        for key in ("action", "reward", "discount"):
+            if key not in data and key not in RULED_OUT[process]:
+                yield cls.missing(key)
+        for key in RULED_OUT[process]:
+            if key in data:
+                yield invalid(
+                    (key,),
+                    f"`process: {process}` has no `{key}`",
+                    "remove it, or change the `process`",
+                )
+
+    @property
+    def source(self) -> Source:
+        """The file as it was written, whatever has been overridden or changed since."""
+        return self._source
+
+    @property
+    def executable(self) -> bool:
+        return self.transition.executable
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        """The state's variables, then the action's."""
+        return self.state.space | (self.action.space if self.action else {})
+
+    @property
+    def terms(self) -> dict[str, Term]:
+        return self.reward.terms if self.reward else {}
+
+    @property
+    def finite(self) -> bool:
+        """Whether it is executable, and all of its variables and draws are finite."""
+        start = self.state.start if isinstance(self.state.start, dict) else {}
+        formulas = [
+            *start.values(),
+            *self.transition.let.values(),
+            *(self.transition.next or {}).values(),
+        ]
+        return (
+            self.executable
+            and all(variable.finite for variable in self.variables.values())
+            and all(draw.finite for draw in formulas if isinstance(draw, Draw))
+        )
+
+    @property
+    def deadline(self) -> int | None:
+        """The horizon, if it is a number."""
+        horizon = self.discount.horizon if self.discount else None
+        return horizon if isinstance(horizon, int) else None
+
+    @property
+    def episode_limit(self) -> int | None:
+        """The smaller of the deadline and the time limit, if there is either."""
+        limits = (self.deadline, self.discount.time_limit if self.discount else None)
+        return min(filter(None, limits), default=None)
+
+    def changed(self, repair: Mapping[str, Any]) -> "Spec":
+        """This spec with values set at dotted paths (None removes a key), and checked again."""
+        from mdp_modeler.spec.editing import edited
+        from mdp_modeler.spec.validation import validated
+
+        return validated(edited(self._document, repair), self._source)

@@ -1,0 +1,138 @@
+"""The base of every mapping with fixed keys."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    model_validator,
+)
+
+from mdp_modeler.findings import Finding, SpecError
+from mdp_modeler.phrasing import listed, suggestion
+from mdp_modeler.spec.context import Context
+from mdp_modeler.spec.faults import expected, invalid, refuse, under
+from mdp_modeler.spec.readers import TEXT, Reader
+from mdp_modeler.spec.scalars import resolved, shown
+
+PART_KEY = "x-part"
+"""Stands for a reference in a reader's schema, so that a model is built only when it is used."""
+
+
+class Part(BaseModel):
+    """A frozen model that reports its faults as findings, with paths that start at itself."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    shorthand: ClassVar[str] = ""
+    """The key that a lone value stands for, if the mapping may be cut down to that."""
+
+    description: Annotated[str | None, TEXT] = Field(None, description="A note for readers.")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(data, dict):
+            if not cls.shorthand:
+                raise expected("a mapping", data, f"its keys are {cls._keys()}")
+            data = {cls.shorthand: data}
+        given = cls.completed(without_nulls(data))
+        unknown = [key for key in data if key not in cls.model_fields]
+        findings = [cls._unknown_key(key) for key in unknown]
+        findings += [
+            fault for fault in cls.key_faults(given) if not misspelt(fault.path[0], findings)
+        ]
+        try:
+            part = handler({str(key): given[key] for key in given if key in cls.model_fields})
+        except ValidationError as error:
+            raise SpecError([*findings, *cls._findings(error, findings)]) from None
+        refuse(findings or part.faults())
+        return part
+
+    @classmethod
+    def completed(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """The keys as written, with the defaults that depend on other keys filled in."""
+        return data
+
+    @classmethod
+    def key_faults(cls, data: dict[str, Any]) -> Iterator[Finding]:
+        """Keys that others call for or rule out, whatever their values are."""
+        yield from ()
+
+    def faults(self) -> Iterator[Finding]:
+        """What is wrong between keys that are each sound alone."""
+        yield from ()
+
+    def given(self, *keys: str) -> list[str]:
+        return [key for key in keys if getattr(self, key) is not None]
+
+    def at_most_one(self, *keys: str) -> Iterator[Finding]:
+        first, *others = self.given(*keys) or [""]
+        for key in others:
+            yield invalid((key,), f"`{key}` cannot stand beside `{first}`", "keep one of them")
+
+    def exactly_one(self, *keys: str) -> Iterator[Finding]:
+        if not self.given(*keys):
+            choices = listed((f"`{key}`" for key in keys), joint="or")
+            yield invalid((), f"{choices} is missing", "add one of them")
+        yield from self.at_most_one(*keys)
+
+    @classmethod
+    def _keys(cls) -> str:
+        return listed((f"`{key}`" for key in cls._key_names()), most=20)
+
+    @classmethod
+    def _key_names(cls) -> list[str]:
+        return sorted(cls.model_fields, key="description".__eq__)
+
+    @classmethod
+    def _unknown_key(cls, key: str) -> Finding:
+        help = suggestion(key, cls._key_names())
+        if ":" in key:
+            help = "put a space after the colon"
+        elif not help.startswith("did"):
+            help = f"the keys here are {cls._keys()}"
+        return invalid((key,), f"unknown key {shown(key)}", help)
+
+    @classmethod
+    def _findings(cls, error: ValidationError, unknown: list[Finding]) -> Iterator[Finding]:
+        for detail in error.errors(include_url=False, include_input=False):
+            key = str(detail["loc"][0])
+            if detail["type"] != "missing":
+                yield from under((key,), detail["ctx"]["error"].findings)
+            elif not misspelt(key, unknown):
+                yield cls.missing(key)
+
+    @classmethod
+    def missing(cls, key: str) -> Finding:
+        meaning = cls.model_fields[key].description or ""
+        help = f"add `{key}`: {meaning[:1].lower()}{meaning[1:].removesuffix('.')}"
+        return invalid((key,), f"`{key}` is missing", help)
+
+    @classmethod
+    def read(cls, value: Any, context: Context) -> Self:
+        """Validate `value`, raising SpecError in place of pydantic's own error."""
+        try:
+            return cls.model_validate(value, context=context)
+        except ValidationError as error:
+            raise error.errors(include_input=False)[0]["ctx"]["error"] from None
+
+    @classmethod
+    def reader(cls) -> Reader:
+        return Reader(cls.read, {PART_KEY: cls.__name__})
+
+
+def misspelt(key: object, findings: list[Finding]) -> bool:
+    """Whether one of the findings already offers `key` in place of an unknown one."""
+    offer = suggestion(str(key), [str(key)])
+    return any(finding.help == offer for finding in findings)
+
+
+def without_nulls(data: dict[str, Any]) -> dict[str, Any]:
+    """A key with nothing after it counts as left out, unless a state is really named `null`."""
+    names = data["names"] if isinstance(data.get("names"), list) else ()
+    return {key: item for key, item in data.items() if resolved(item) is not None or item in names}

@@ -1,0 +1,81 @@
+"""Named policies, and the values expected of them."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from mdp_modeler.expressions import Expression
+from mdp_modeler.findings import Finding
+from mdp_modeler.phrasing import listed
+from mdp_modeler.spec.context import Context
+from mdp_modeler.spec.faults import expected
+from mdp_modeler.spec.formulas import AMOUNT, read_formula
+from mdp_modeler.spec.numbers import NON_NEGATIVE, NUMBER
+from mdp_modeler.spec.part import Part
+from mdp_modeler.spec.readers import (
+    NAME_SCHEMA,
+    Reader,
+    any_of,
+    mapping_of,
+    object_of,
+    read_mapping,
+)
+from mdp_modeler.spec.tables import DISTRIBUTION, Distribution
+
+BUILT_IN_POLICIES = ("uniform", "optimal")
+
+
+def _read_choose(value: Any, context: Context) -> dict[str, Expression]:
+    def read(name: str, item: Any) -> Expression:
+        return read_formula(item, context, context.actions.get(name, ()))
+
+    if isinstance(value, dict):
+        return read_mapping(value, read, "action variables to expressions")
+    if len(context.actions) > 1:
+        raise expected(
+            f"an expression for each of {listed(context.actions)}",
+            value,
+            "write a mapping from each action variable to its expression",
+        )
+    return {str(name): read(name, value) for name in context.actions}
+
+
+class Policy(Part):
+    """A way to pick actions, given by one of its three keys."""
+
+    probabilities: Annotated[
+        dict[str, Expression] | None, mapping_of(AMOUNT, "actions to probabilities")
+    ] = Field(
+        None,
+        description="Each action's probability, or an expression for it; renormalised over the "
+        "actions that a state allows.",
+    )
+    table: Annotated[
+        dict[str, Distribution] | None, mapping_of(DISTRIBUTION, "states to actions")
+    ] = Field(None, description="Each state's action, or its actions with probabilities.")
+    choose: Annotated[
+        dict[str, Expression] | None,
+        Reader(_read_choose, any_of(NAME_SCHEMA, object_of(NAME_SCHEMA))),
+    ] = Field(
+        None, description="An expression that gives the action, or one for each action variable."
+    )
+
+    def faults(self) -> Iterator[Finding]:
+        return self.exactly_one("probabilities", "table", "choose")
+
+
+class Expectation(Part):
+    """The start value that a policy should have."""
+
+    shorthand = "value"
+
+    value: Annotated[float, NUMBER] = Field(description="The expected start value.")
+    tolerance: Annotated[float, NON_NEGATIVE] = Field(
+        default_factory=float,
+        description="How far off it may be. Default: 0.001 × max(1, the value's size).",
+    )
+
+    def model_post_init(self, _context: Any) -> None:
+        if "tolerance" not in self.model_fields_set:
+            vars(self)["tolerance"] = 0.001 * max(1.0, abs(self.value))

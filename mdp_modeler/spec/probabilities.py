@@ -1,0 +1,94 @@
+"""The `probability-sum` finding for one distribution."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+
+from mdp_modeler import limits
+from mdp_modeler.expressions import Expression, ExpressionError, evaluate
+from mdp_modeler.findings import Basis, Finding, SpecPath
+from mdp_modeler.phrasing import listed, number
+from mdp_modeler.spec.models import Bernoulli, Binomial, Choice, Draw, Spec
+
+
+def probability_fault(
+    probabilities: Iterable[float],
+    path: SpecPath,
+    subject: str,
+    *,
+    columns_sum_to_one: bool = False,
+) -> Finding | None:
+    """The finding for a distribution that is off, or None for a sound one.
+
+    `subject` completes "the probabilities of ...", as "`search` in state `low`" does.
+    """
+    entries = [float(entry) for entry in probabilities]
+    slack = limits.PROBABILITY_TOLERANCE
+    outside = [entry for entry in entries if not -slack <= entry <= 1 + slack]
+    total = sum(entries)
+    if outside:
+        message = f"a probability of {subject} is {number(outside[0], 7)}, which is outside [0, 1]"
+    elif abs(total - 1) > slack + 1e-12:
+        message = f"the probabilities of {subject} sum to {number(total, 7)}, not 1"
+    else:
+        return None
+    return Finding(
+        rule="probability-sum",
+        message=message,
+        help=_help(entries, total, bool(outside), columns_sum_to_one),
+        evidence=Basis.PROVED,
+        path=path,
+        label="" if outside else f"sums to {number(total, 7)}",
+        witness={"probabilities": entries, "sum": total} if math.isfinite(total) else {},
+    )
+
+
+def _help(entries: Sequence[float], total: float, outside: bool, columns_sum_to_one: bool) -> str:
+    if columns_sum_to_one:
+        return "the columns sum to 1, so the table seems transposed: each row must sum to 1"
+    if abs(total - 100) < 0.1 and min(entries) >= 0:
+        return "these look like percentages: divide each by 100"
+    if outside:
+        return "give each outcome a probability from 0 to 1"
+    if fractions := _fractions_meant(entries):
+        return f"write the fractions exactly: {listed(f'`{share}`' for share in fractions)}"
+    gap = number(abs(total - 1), 7)
+    return f"take {gap} away from them" if total > 1 else f"give the missing {gap} to an outcome"
+
+
+def _fractions_meant(entries: Sequence[float]) -> list[Fraction]:
+    """The distinct fractions that the entries were rounded from, if those sum to 1."""
+    for parts in range(3, 37):
+        counts = [round(entry * parts) for entry in entries]
+        near = all(abs(n / parts - entry) < 0.007 for n, entry in zip(counts, entries, strict=True))
+        if near and sum(counts) == parts:
+            return [Fraction(count, parts) for count in dict.fromkeys(counts) if count]
+    return []
+
+
+def described_probability_faults(spec: Spec) -> Iterator[Finding]:
+    """The faults in a described spec's `start`, which no model is built to find. Not placed."""
+    start = spec.state.start
+    if spec.executable or not isinstance(start, dict):
+        return
+    named = [entry for entry in start.values() if isinstance(entry, float)]
+    candidates = [(named, ("state", "start"), "the start states")] if named else []
+    for name, draw in start.items():
+        if isinstance(draw, Draw) and (entries := _probabilities(draw, spec)):
+            candidates.append((entries, ("state", "start", name), f"the start of `{name}`"))  # type: ignore[arg-type]
+    yield from filter(None, (probability_fault(*candidate) for candidate in candidates))
+
+
+def _probabilities(draw: Draw, spec: Spec) -> list[float]:
+    def value(expression: Expression) -> float:
+        return float(evaluate(expression, spec.params))
+
+    try:
+        match draw:
+            case Choice(choice=options):
+                return [value(probability) for _, probability in options]
+            case Bernoulli(bernoulli=chance) | Binomial(binomial=(_, chance)):
+                return [value(chance), 1 - value(chance)]
+    except (ExpressionError, TypeError, ValueError):
+        pass
+    return []

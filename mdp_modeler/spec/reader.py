@@ -1,0 +1,313 @@
+"""From text to a tree that knows its positions.
+
+The tree is built from the C parser's events, without recursion: PyYAML's own C composer crashes on
+deep nesting, and its constructors follow YAML 1.1.
+"""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any, NamedTuple, NoReturn
+
+import yaml
+from yaml.cyaml import CParser
+
+from mdp_modeler import limits
+from mdp_modeler.findings import Finding, SpecError, SpecPath
+from mdp_modeler.phrasing import shortened
+from mdp_modeler.spec.decoding import too_large
+from mdp_modeler.spec.faults import invalid
+from mdp_modeler.spec.scalars import Plain, shown
+from mdp_modeler.spec.source import Source, Span, WrittenList, WrittenMapping
+from mdp_modeler.spec.syntax import QUOTE_IT, syntax_fault
+
+TOO_DEEP = (
+    f"the spec is nested past the limit of {limits.SPEC_DEPTH} levels",
+    "flatten it; no key of the format needs more than a few levels",
+)
+TOO_MANY = (
+    f"the spec has more than the limit of {limits.SPEC_NODES:,} nodes, counting each alias in full",
+    too_large()[1],
+)
+_CORE_TAGS = {
+    f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "null", "map", "seq")
+}
+# JSON writes an emoji as two escapes, which the C parser refuses. The stand-in has their length.
+_SURROGATES = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
+_STAND_IN = r"\ufffd\ufffd"
+_NO_KEY: Any = object()
+
+
+class Reading(NamedTuple):
+    source: Source
+    findings: list[Finding]
+    """Placed faults that leave the rest readable. What stands at their paths cannot be trusted."""
+    aliases: list[tuple[Span, Any]]
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    nodes: int = 1
+    characters: int = 0
+    height: int = 0
+
+
+class _Open:
+    """A mapping or a list whose end has not been read yet."""
+
+    def __init__(self, node: Any, event: Any, nodes: int, characters: int) -> None:
+        self.node, self.anchor = node, event.anchor
+        self.start, self.end = event.start_mark.index, event.end_mark.index
+        self.nodes_before, self.characters_before = nodes, characters
+        self.height = 0
+        self.key: Any = _NO_KEY
+        self.key_span = (0, 0)
+        self.merged: list[WrittenMapping] = []
+        self.split = False
+
+
+def read(source: Source) -> Reading:
+    """Parse `source.text`; raises SpecError if there is no tree to be had."""
+    text = source.text
+    if text.lstrip().startswith("{"):
+        text = _SURROGATES.sub(lambda match: _STAND_IN if match[1] else match[0], text)
+    builder = _Builder(source)
+    try:
+        builder.run(CParser(text))
+    except yaml.MarkedYAMLError as error:
+        raise SpecError([*builder.findings, syntax_fault(error, source)]) from None
+    return Reading(replace(source, tree=builder.root), builder.findings, builder.aliases)
+
+
+class _Builder:
+    def __init__(self, source: Source) -> None:
+        self.root: Any = None
+        self.findings: list[Finding] = []
+        self.aliases: list[tuple[Span, Any]] = []
+        self._source = source
+        self._stack: list[_Open] = []
+        self._anchors: dict[str, _Anchored] = {}
+        self._nodes = self._characters = 0
+
+    def run(self, parser: Any) -> None:
+        handlers = {
+            yaml.ScalarEvent: self._scalar,
+            yaml.AliasEvent: self._alias,
+            yaml.MappingStartEvent: self._open,
+            yaml.SequenceStartEvent: self._open,
+            yaml.MappingEndEvent: self._close,
+            yaml.SequenceEndEvent: self._close,
+        }
+        for event in iter(parser.get_event, None):
+            if handler := handlers.get(type(event)):
+                handler(event)
+
+    def _scalar(self, event: Any) -> None:
+        span = (event.start_mark.index, event.end_mark.index)
+        value = event.value
+        if event.tag:
+            self._check_tag(event.tag, span)
+            value = value if event.tag.endswith(":str") else Plain(value)
+        elif not event.style:
+            value = Plain(value) if value else None
+        elif "\ufffd\ufffd" in value and event.style == '"':
+            value = _from_json(self._source.text[slice(*span)], value)
+        if event.anchor:
+            self._anchors[event.anchor] = _Anchored(value, characters=len(event.value))
+        self._count(1, len(event.value), span)
+        self._add(value, span)
+
+    def _alias(self, event: Any) -> None:
+        span = (event.start_mark.index, event.end_mark.index)
+        anchored = self._anchors.get(event.anchor)
+        if anchored is None:
+            name = shortened(event.anchor)
+            help = f"mark a value above with `&{name}`; an alias cannot stand inside its own anchor"
+            self._stop(f"the alias `*{name}` has no finished anchor above it", help, span)
+        if len(self._stack) + anchored.height > limits.SPEC_DEPTH:
+            self._stop(*TOO_DEEP, span)
+        self._count(anchored.nodes, anchored.characters, span)
+        self.aliases.append((span, anchored.value))
+        self._grow(anchored.height)
+        self._add(anchored.value, span)
+
+    def _open(self, event: Any) -> None:
+        span = (event.start_mark.index, event.end_mark.index)
+        if len(self._stack) >= limits.SPEC_DEPTH:
+            self._stop(*TOO_DEEP, span)
+        if event.tag:
+            self._check_tag(event.tag, span)
+        node: Any = WrittenMapping() if type(event) is yaml.MappingStartEvent else WrittenList()
+        node.entries = {} if isinstance(node, dict) else []
+        node.flow = bool(event.flow_style)
+        self._stack.append(_Open(node, event, self._nodes, self._characters))
+        self._count(1, 0, span)
+
+    def _close(self, event: Any) -> None:
+        done = self._stack.pop()
+        node = _with_merged(done.node, done.merged) if done.merged else done.node
+        node.span = (done.start, event.end_mark.index if node.flow else done.end)
+        if done.anchor:
+            size = (self._nodes - done.nodes_before, self._characters - done.characters_before)
+            self._anchors[done.anchor] = _Anchored(node, *size, done.height + 1)
+        if node.flow and isinstance(node, WrittenList):
+            self._check_items(node)
+        self._grow(done.height + 1)
+        self._add(node, node.span)
+
+    def _grow(self, height: int) -> None:
+        if self._stack and self._stack[-1].height < height:
+            self._stack[-1].height = height
+
+    def _count(self, nodes: int, characters: int, span: Span) -> None:
+        self._nodes += nodes
+        self._characters += characters
+        if self._nodes > limits.SPEC_NODES:
+            self._stop(*TOO_MANY, span)
+        if self._characters > limits.SPEC_BYTES:
+            self._stop(*too_large("with its aliases written out, the spec is"), span)
+
+    def _add(self, value: Any, span: Span) -> None:
+        if not self._stack:
+            self._add_document(value, span)
+            return
+        parent = self._stack[-1]
+        parent.end = span[1]
+        if type(parent.node) is WrittenList:
+            parent.node.append(value)
+            parent.node.entries.append(span + span)
+        elif parent.key is _NO_KEY:
+            self._check_key(value, span)
+            parent.key, parent.key_span = value, span
+        else:
+            self._add_entry(parent, value, span)
+            parent.key = _NO_KEY
+
+    def _add_document(self, value: Any, span: Span) -> None:
+        if value is None:
+            return
+        if self.root is not None:
+            message = "a second YAML document starts here, but a file holds one spec"
+            self._stop(message, "move it to a file of its own, or remove the `---` above", span)
+        self.root = value
+
+    def _add_entry(self, parent: _Open, value: Any, span: Span) -> None:
+        mapping, key = parent.node, parent.key
+        if (
+            value is None
+            and mapping.flow
+            and ":" not in self._source.text[parent.key_span[1] : span[1]]
+        ):
+            self._stray_key(parent)
+        elif key in mapping:
+            line, column = self._source.position(mapping.entries[key][0])
+            message = f"duplicate key {shown(key)}; the first is on line {line}, column {column}"
+            notes = (
+                (
+                    "first",
+                    f"{line} | {shortened(self._source.line(line)[column - 1 : column + 100])}",
+                ),
+            )
+            fault = replace(
+                invalid(self._path(), message, "remove or rename one of them"), notes=notes
+            )
+            self.findings.append(self._source.place_at(fault, parent.key_span))
+        elif key == "<<" and type(key) is Plain:
+            merged = value if isinstance(value, list) else [value]
+            if not all(isinstance(item, WrittenMapping) for item in merged):
+                self._stop("`<<` merges mappings only", "write `<<: *NAME`", span)
+            parent.merged += merged
+        else:
+            mapping[key] = value
+            mapping.entries[key] = parent.key_span + span
+
+    def _stray_key(self, parent: _Open) -> None:
+        """Report a key with no colon in `{...}`, once: the rest of the mapping is in doubt."""
+        if parent.split:
+            return
+        parent.split = True
+        start, end = parent.key_span
+        previous = next(reversed(parent.node), None)
+        if parent.key.count("(") > parent.key.count(")"):
+            message = f"a comma inside `{{...}}` splits the key that starts {shown(parent.key)}"
+            help = 'quote the key, as in `"(0,1)"`'
+        elif ":" in parent.key:
+            message, help = f"{shown(parent.key)} has no space after its colon", "add the space"
+        elif previous is None or not isinstance(parent.node[previous], Plain):
+            message, help = (
+                f"{shown(parent.key)} has no value",
+                "write `key: value`, or use `[...]` for a list",
+            )
+        else:
+            start = parent.node.entries[previous][2]
+            message, help = _split_by_comma(self._source.text[start:end], "{...}")
+        self._report(self._path()[:-1], message, help, (start, end))
+
+    def _check_items(self, items: WrittenList) -> None:
+        """Report `[(0, 1), min(a, b)]`, where YAML sees four items."""
+        for index, item in enumerate(items[:-1]):
+            if type(item) is Plain and item.count("(") > item.count(")"):
+                span = (items.entries[index][0], items.entries[index + 1][1])
+                message, help = _split_by_comma(self._source.text[slice(*span)], "[...]")
+                if item.startswith("("):
+                    help = "write a pair as `[0, 1]`, or quote it if it is a name or an expression"
+                self._report(self._path(), message, help, span)
+                return
+
+    def _check_key(self, key: Any, span: Span) -> None:
+        if isinstance(key, dict | list):
+            help = 'quote it if it is a name, as in `"[0, 1]"`'
+            self._stop(f"a key must be a name, not {shown(key)}", help, span)
+        if not key:
+            self._stop("this key is empty", "give it a name", span)
+        if type(key) is Plain and key[0].isspace():
+            self._stop(
+                "this line is indented with no-break or wide spaces", "type ordinary spaces", span
+            )
+
+    def _check_tag(self, tag: str, span: Span) -> None:
+        if tag not in _CORE_TAGS:
+            name = shortened(tag.replace("tag:yaml.org,2002:", "!!"))
+            help = f"write `not` to negate a condition; if this is text, {QUOTE_IT}"
+            self._stop(f"`{name}` is a YAML tag, and specs have none", help, span)
+
+    def _path(self) -> SpecPath:
+        return tuple(
+            len(parent.node) if isinstance(parent.node, list) else str(parent.key)
+            for parent in self._stack
+            if isinstance(parent.node, list) or parent.key is not _NO_KEY
+        )
+
+    def _report(self, path: SpecPath, message: str, help: str, span: Span) -> None:
+        self.findings.append(self._source.place_at(invalid(path, message, help), span))
+
+    def _stop(self, message: str, help: str, span: Span) -> NoReturn:
+        self._report(self._path(), message, help, span)
+        raise SpecError(self.findings)
+
+
+def _split_by_comma(text: str, brackets: str) -> tuple[str, str]:
+    message = f"a comma inside `{brackets}` splits {shown(text)} in two"
+    if re.fullmatch(r"[-+]?[0-9.]+,[0-9.]+", text):
+        return (
+            message,
+            "write decimals with a point and thousands with no mark, as in 0.99 and 10000",
+        )
+    return message, "quote the whole value, so that its commas stay in it"
+
+
+def _from_json(quoted: str, otherwise: str) -> str:
+    try:
+        return str(json.loads(quoted))
+    except ValueError:
+        return otherwise
+
+
+def _with_merged(own: WrittenMapping, merged: list[WrittenMapping]) -> WrittenMapping:
+    """The mapping after `<<`: its own keys win, and then those merged first."""
+    whole = WrittenMapping()
+    whole.entries, whole.flow = {}, own.flow
+    for mapping in (*reversed(merged), own):
+        whole.update(mapping)
+        whole.entries.update(mapping.entries)
+    return whole

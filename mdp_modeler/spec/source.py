@@ -1,0 +1,114 @@
+"""A spec's text, and where in it each value stands."""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mdp_modeler.findings import Finding, SpecPath
+from mdp_modeler.spec.scalars import resolved_tree
+
+Span = tuple[int, int]
+"""Character offsets in the text: the first, and one past the last."""
+Entry = tuple[int, int, int, int]
+"""The span of a key, then that of its value. A list item is its own key."""
+
+
+class WrittenMapping(dict[str, Any]):
+    """A mapping read from text. `entries` also places the keys that were merged in."""
+
+    __slots__ = ("entries", "flow", "span")
+    entries: dict[str, Entry]
+    flow: bool
+    span: Span
+
+
+class WrittenList(list[Any]):
+    __slots__ = ("entries", "flow", "span")
+    entries: list[Entry]
+    flow: bool
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Where a spec came from. One given as Python data has no text, and so no positions."""
+
+    name: str
+    """The file as findings name it."""
+    path: Path | None = None
+    text: str = field(default="", repr=False)
+    """With its own line ends, and without any byte order mark."""
+    encoding: str = "utf-8"
+    """The codec that `bom + text` was saved in."""
+    bom: str = ""
+    tree: Any = field(default=None, repr=False)
+    """The document, with unquoted scalars still as typed."""
+
+    @cached_property
+    def data(self) -> Any:
+        """The document as ordinary dicts, lists and scalars."""
+        return resolved_tree(self.tree)
+
+    def place(self, finding: Finding) -> Finding:
+        """The finding with its file and position, or its nearest ancestor's if it has none."""
+        if finding.line:
+            return finding
+        if not self.text:
+            return replace(finding, file=finding.file or self.name)
+        return self.place_at(finding, self._span(finding.path, finding.at_value))
+
+    def place_at(self, finding: Finding, span: Span) -> Finding:
+        """The finding, marking as much of `span` as lies on its first line."""
+        line, column = self.position(span[0])
+        text = self.line(line)
+        end = max(min(column + span[1] - span[0], len(text) + 1), column + 1)
+        return replace(
+            finding,
+            file=self.name,
+            line=line,
+            column=column,
+            end_line=line,
+            end_column=end,
+            source_line=text,
+        )
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and column of a character, both from 1."""
+        line = bisect_right(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1
+
+    def line(self, number: int) -> str:
+        return self._lines[number - 1]
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return re.split(r"\r\n?|\n", self.text)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer(r"\r\n?|\n", self.text))]
+
+    def _span(self, path: SpecPath, at_value: bool) -> Span:
+        node, entry = self.tree, None
+        for key in path:
+            if key == "" and not (isinstance(node, dict) and key in node):
+                continue  # The action level that an `mrp` or a `chain` does not write.
+            if isinstance(node, WrittenMapping) and str(key) in node:
+                node, entry = node[str(key)], node.entries[str(key)]
+            elif isinstance(node, WrittenList) and isinstance(key, int) and 0 <= key < len(node):
+                node, entry = node[key], node.entries[key]
+            else:
+                # A scalar here is a shorthand for what the path goes on to name.
+                at_value = not isinstance(node, dict | list)
+                break
+        if entry is None:
+            return self._first_key()
+        in_block = isinstance(node, WrittenMapping | WrittenList) and not node.flow
+        return entry[2:] if at_value and entry[2] < entry[3] and not in_block else entry[:2]
+
+    def _first_key(self) -> Span:
+        entries = self.tree.entries.values() if isinstance(self.tree, WrittenMapping) else ()
+        return next(iter(entries), (0, 1, 0, 1))[:2]

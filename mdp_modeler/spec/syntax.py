@@ -1,0 +1,82 @@
+"""YAML's syntax errors, in terms of what was typed."""
+
+import re
+
+from yaml import MarkedYAMLError
+
+from mdp_modeler.findings import Finding
+from mdp_modeler.spec.faults import invalid
+from mdp_modeler.spec.source import Source
+
+QUOTE_IT = "put the whole value in quotes"
+_INDENT = "line it up with the keys beside it, using spaces"
+_LINE_CAUSES = (
+    (r"^[ \t]*?(\t)", "this line is indented with a tab", "indent with spaces"),
+    (r"^(<{7}|={7}|>{7})", "this is a merge conflict marker", "finish the merge"),
+    (r"^(```)", "this is a Markdown code fence", "remove the line"),
+    (
+        r"(?:^ *|:)([^\S \t])",
+        "this is a no-break or wide space, which YAML does not take for a space",
+        "type an ordinary space",
+    ),
+    (r"^[^:#]*(：)", "this colon is a full-width one", "type an ordinary colon and a space"),
+    (r"^ *\w+(:)[^\s:]+\s*$", "there is no space after this colon", "write `key: value`"),
+    (r"^ *\w+ *(=)[^:]*$", "a key takes `:`, not `=`", "write `key: value`"),
+)
+
+
+def syntax_fault(error: MarkedYAMLError, source: Source) -> Finding:
+    """The placed finding for an error of the parser."""
+    marks = [mark.index for mark in (error.problem_mark, error.context_mark) if mark]
+    problem, context = error.problem or "", error.context or ""
+    if "simple key" in context:
+        marks.reverse()
+    suspects = marks[:1]
+    if "mapping values" in problem:
+        suspects.append(source.text.rfind("\n", 0, marks[0]))  # A broken key runs on to this line.
+    for offset in suspects:
+        if offset >= 0 and (fault := _cause_on_line(source, offset)):
+            return fault
+    message, help, at_opening = _explained(problem, context, source, marks[0])
+    offset = marks[-1] if at_opening else marks[0]
+    return source.place_at(invalid((), message, help), (offset, offset + 1))
+
+
+def _cause_on_line(source: Source, offset: int) -> Finding | None:
+    line, column = source.position(offset)
+    for pattern, message, help in _LINE_CAUSES:
+        if match := re.search(pattern, source.line(line)[:200]):
+            start, end = (offset - column + 1 + index for index in match.span(1))
+            return source.place_at(invalid((), message, help), (start, end))
+    return None
+
+
+def _explained(problem: str, context: str, source: Source, offset: int) -> tuple[str, str, bool]:
+    """A message, its help, and whether to point at the opening bracket or quote."""
+    line, column = source.position(offset)
+    before, character = source.line(line)[: column - 1], source.text[offset : offset + 1]
+    if character == "\t":
+        return "YAML does not allow a tab here", "use spaces", False
+    if "quoted scalar" in context and "escape" in problem:
+        return "this backslash starts no known escape", "use single quotes, or write `\\\\`", False
+    if "quoted scalar" in context:
+        return "this quote is never closed", "add the closing quote", True
+    if "mapping values" in problem and ": " in before:
+        return "a colon and a space in this value start a new key", QUOTE_IT, False
+    if "mapping values" in problem:
+        return "this key is out of line, or the line above lacks its colon", _INDENT, False
+    if "simple key" in context:
+        return "this line is not `key: value`", "add the colon, or indent text that runs on", False
+    if "flow" in context and character in ("[", "{") and before.strip():
+        message = f"`{character}` inside `{{...}}` or `[...]` cuts an unquoted value short"
+        return message, "quote the expression, or add the comma that is missing before it", False
+    if context in ("while parsing a flow mapping", "while parsing a flow sequence"):
+        message = f"a comma or the closing `{problem[-2]}` is missing, by line {line}"
+        return message, "close the bracket, and quote any value that holds `: ` or a bracket", True
+    if "block" in context and not before.strip(" -") and character not in "]}":
+        return "this line is not in line with those above it", _INDENT, False
+    return (
+        f"this is not valid YAML: {problem}",
+        f"if this is text or an expression, {QUOTE_IT}",
+        False,
+    )

@@ -1,0 +1,93 @@
+"""From a document to a checked `Spec`."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import Any
+
+from mdp_modeler.findings import Finding, SpecError
+from mdp_modeler.phrasing import suggestion
+from mdp_modeler.spec.checks import faults_between_parts
+from mdp_modeler.spec.context import Context
+from mdp_modeler.spec.faults import invalid, refuse, under
+from mdp_modeler.spec.models import FORMAT_VERSION, Spec
+from mdp_modeler.spec.numbers import spelt_value
+from mdp_modeler.spec.params import read_params
+from mdp_modeler.spec.scalars import resolved, shown
+from mdp_modeler.spec.source import Source
+
+
+def validated(document: Any, source: Source, earlier: Sequence[Finding] = ()) -> Spec:
+    """The spec, or SpecError with all of its faults, placed. `earlier` are the reader's."""
+    try:
+        spec = _modelled(document, source)
+        spec._source, spec._document = source, document
+        refuse(faults_between_parts(spec))
+        refuse(earlier)
+    except SpecError as error:
+        raise SpecError(_in_order(earlier, error.findings, source)) from None
+    return spec
+
+
+def _modelled(document: Any, source: Source) -> Spec:
+    _check_top(document)
+    if resolved(document.get("name")) is None:
+        document = {**document, "name": _name_of(source)}
+    context, findings = _context(document)
+    try:
+        spec = Spec.read(document, context)
+    except SpecError as error:
+        raise SpecError([*findings, *error.findings]) from None
+    refuse(findings)
+    return spec
+
+
+def _check_top(document: Any) -> None:
+    if not isinstance(document, dict):
+        # Never the text itself: a file that is no spec at all may hold anything.
+        found = "is empty" if document is None else "is not a mapping of keys"
+        help = "write the five-tuple as keys; `mdp-modeler init` starts one for you"
+        refuse([invalid((), f"the spec {found}", help)])
+    version = spelt_value(document.get("version"))
+    if isinstance(version, int | float) and version > FORMAT_VERSION:
+        message = (
+            f"format version {shown(version)} is later than {FORMAT_VERSION}, the last one known"
+        )
+        refuse(
+            [
+                invalid(
+                    ("version",),
+                    f"{message}: upgrade mdp-modeler to read it",
+                    "upgrade mdp-modeler",
+                    at_value=True,
+                )
+            ]
+        )
+
+
+def _name_of(source: Source) -> str:
+    return PurePath(source.name).stem.removesuffix(".mdp").strip("<>") or "spec"
+
+
+def _context(document: dict[str, Any]) -> tuple[Context, list[Finding]]:
+    if resolved(document.get("params")) is None:
+        unknown = document.keys() - Spec.model_fields.keys()
+        misspelt = any(suggestion(key, ["params"]).startswith("did") for key in unknown)
+        return Context(document, params_failed=misspelt), []
+    try:
+        return Context(document, read_params(document["params"])), []
+    except SpecError as error:
+        return Context(document, params_failed=True), under(("params",), error.findings)
+
+
+def _in_order(
+    earlier: Sequence[Finding], findings: Iterable[Finding], source: Source
+) -> list[Finding]:
+    """Placed and sorted, without what follows from `earlier` or is repeated by an alias."""
+    doubtful = {finding.path for finding in earlier}
+    placed = [
+        source.place(finding)
+        for finding in findings
+        if not any(finding.path[:depth] in doubtful for depth in range(len(finding.path) + 1))
+    ]
+    distinct = {(f.line or f.path, f.column, f.message): f for f in [*earlier, *placed]}
+    return sorted(distinct.values(), key=lambda finding: (finding.line, finding.column))

@@ -1,0 +1,269 @@
+"""Variables, and the `state` and `action` parts that are made of them."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Final, Literal
+
+from pydantic import Field
+
+from mdp_modeler.expressions import Expression
+from mdp_modeler.findings import Finding
+from mdp_modeler.phrasing import counted, number
+from mdp_modeler.spec.context import Context
+from mdp_modeler.spec.draws import ASSIGNMENTS, Formula, read_assignments
+from mdp_modeler.spec.faults import invalid
+from mdp_modeler.spec.formulas import CONDITION, STATES, read_formula
+from mdp_modeler.spec.numbers import NUMBER_SCHEMA, STEPS, count_from, read_quantity
+from mdp_modeler.spec.part import Part
+from mdp_modeler.spec.readers import (
+    DISTINCT_NAMES,
+    FLAG,
+    NAME_SCHEMA,
+    TEXT,
+    Reader,
+    any_of,
+    as_word,
+    list_of,
+    mapping_of,
+    one_of,
+)
+from mdp_modeler.spec.scalars import spelling
+from mdp_modeler.spec.tables import Distribution, read_distribution
+
+UNIFORM: Final = "uniform"
+EVERY_STATE = object()
+"""The default start, which stays uniform even if a state is named `uniform`."""
+Bound = float | tuple[float, ...] | None
+Start = Literal["uniform"] | Distribution | dict[str, Formula] | Expression
+
+
+def _bound(unbounded: float) -> Reader:
+    def read_one(value: Any, context: Context) -> float:
+        bound = read_quantity(value, context)
+        return (
+            round(bound)
+            if math.isfinite(bound) and abs(bound - round(bound)) < 1e-12 * abs(bound)
+            else bound
+        )
+
+    def flattened(value: list[Any]) -> list[Any]:
+        return [
+            x for item in value for x in (flattened(item) if isinstance(item, list) else [item])
+        ]
+
+    each = list_of(Reader(read_one, NUMBER_SCHEMA), "bounds")
+
+    def read(value: Any, context: Context) -> Any:
+        if isinstance(value, list):
+            return each.read(flattened(value), context)
+        bound = read_one(value, context)
+        return None if bound == unbounded else bound
+
+    return Reader(read, any_of(NUMBER_SCHEMA, {"type": "array"}))
+
+
+def _read_dimension(value: Any, context: Context) -> Any:
+    if isinstance(value, str) and value.isidentifier() and value not in context.params:
+        return str(value)
+    return STEPS.read(value, context)
+
+
+class Variable(Part):
+    """One feature of the state, or one dimension of the action."""
+
+    type: Annotated[
+        Literal["int", "float", "bool", "enum", "text"],
+        one_of("int", "float", "bool", "enum", "text"),
+    ] = Field(description="One of `int`, `float`, `bool`, `enum` or, if described, `text`.")
+    low: Annotated[Bound, _bound(-math.inf)] = Field(
+        None, description="The least value, included. With a `shape`, may be one for each element."
+    )
+    high: Annotated[Bound, _bound(math.inf)] = Field(
+        None,
+        description="The largest value, included. With a `shape`, may be one for each element.",
+    )
+    values: Annotated[tuple[str, ...] | None, DISTINCT_NAMES] = Field(
+        None, description="The values of an `enum`."
+    )
+    shape: Annotated[
+        tuple[int | str, ...] | None, list_of(Reader(_read_dimension, NAME_SCHEMA), "sizes")
+    ] = Field(
+        None, description="Described specs: a tensor's sizes; one may be a word, as `tokens`."
+    )
+    unit: Annotated[str | None, TEXT] = Field(None, description="The unit, shown in reports.")
+    hidden: Annotated[bool, FLAG] = Field(
+        False, description="True if it is part of the world, but the agent does not see it."
+    )
+    clock: Annotated[bool, FLAG] = Field(
+        False, description="True if it tells the agent how much of the horizon is left."
+    )
+
+    @cached_property
+    def value_set(self) -> frozenset[str]:
+        return frozenset(self.values or ())
+
+    @property
+    def finite(self) -> bool:
+        """Whether it is a single value from a finite set."""
+        bounded = self.type == "int" and None not in (self.low, self.high)
+        return not self.shape and (bounded or self.type in ("bool", "enum"))
+
+    def faults(self) -> Iterator[Finding]:
+        if self.type == "enum" and self.values is None:
+            yield self.missing("values")
+        if self.type != "enum" and self.values is not None:
+            yield invalid(
+                ("values",),
+                f"a variable of type `{self.type}` has no `values`",
+                "make its type `enum`",
+            )
+        faults = [fault for key in self.given("low", "high") for fault in self._bound_faults(key)]
+        yield from faults or self._order_faults()
+
+    def _bound_faults(self, key: str) -> Iterator[Finding]:
+        bound = getattr(self, key)
+        sizes = [size for size in self.shape or () if isinstance(size, int)]
+        if self.type not in ("int", "float"):
+            yield invalid((key,), f"a variable of type `{self.type}` has no `{key}`", "remove it")
+        elif isinstance(bound, tuple) and not self.shape:
+            yield invalid(
+                (key,),
+                f"`{key}` is a list, but there is no `shape`",
+                "write one number, or add the `shape`",
+                at_value=True,
+            )
+        elif isinstance(bound, tuple) and len(bound) != _product(sizes):
+            message = f"`{key}` has {counted(len(bound), 'number')}, which does not fit the shape"
+            yield invalid(
+                (key,), message, "write one number, or one for each element", at_value=True
+            )
+        elif self.type == "int" and any(math.isfinite(x) and x % 1 for x in _each(bound)):
+            yield invalid(
+                (key,),
+                f"the `{key}` of an `int` must be a whole number",
+                "round it (`//` divides to a whole number), or make the type `float`",
+                at_value=True,
+            )
+
+    def _order_faults(self) -> Iterator[Finding]:
+        lows = _each(-math.inf if self.low is None else self.low)
+        highs = _each(math.inf if self.high is None else self.high)
+        for index in range(max(len(lows), len(highs))):
+            low, high = lows[index % len(lows)], highs[index % len(highs)]
+            if low > high or low == math.inf or high == -math.inf:
+                message = f"no value lies between `low`, {number(low)}, and `high`, {number(high)}"
+                yield invalid(("low",), message, "make `low` the smaller one", at_value=True)
+                return
+
+
+def _each(bound: float | tuple[float, ...]) -> tuple[float, ...]:
+    return bound if isinstance(bound, tuple) else (bound,)
+
+
+def _product(sizes: list[int]) -> float:
+    return math.prod(map(float, sizes))
+
+
+class Memory(Part):
+    """What the agent remembers, when one observation is not enough."""
+
+    frame_stack: Annotated[int | None, count_from(2)] = Field(
+        None, description="The agent sees this many of the last observations; at least 2."
+    )
+    recurrent: Annotated[str | None, TEXT] = Field(
+        None, description="The kind of recurrent state that the agent keeps, such as `lstm`."
+    )
+
+    @classmethod
+    def completed(cls, data: dict[str, Any]) -> dict[str, Any]:
+        # `recurrent: false` must not pass for a memory.
+        if as_word(data.get("recurrent", "lstm")) in ("false", "no", "none", "off"):
+            del data["recurrent"]
+        return data
+
+    def faults(self) -> Iterator[Finding]:
+        if not self.frame_stack and not (self.recurrent or "").strip():
+            yield invalid(
+                (),
+                "this declares no memory",
+                "write `{frame_stack: 4}` or `{recurrent: lstm}`, or remove `memory`",
+            )
+
+
+class Space(Part):
+    """A set of states or of actions."""
+
+    key: ClassVar[str]
+
+    names: Annotated[tuple[str, ...] | None, DISTINCT_NAMES] = Field(
+        None, description="Every member by name; short for one enum variable."
+    )
+    variables: Annotated[
+        dict[str, Variable] | None, mapping_of(Variable.reader(), "names to variables")
+    ] = Field(None, description="The variables by name, in place of `names`.")
+
+    @cached_property
+    def space(self) -> dict[str, Variable]:
+        """The variables, with `names` as one enum. Empty while the names are still in a file."""
+        if self.names is None:
+            return self.variables or {}
+        return {self.key: Variable.model_construct(type="enum", values=self.names)}
+
+    def faults(self) -> Iterator[Finding]:
+        yield from self.at_most_one("names", "variables")
+        if self.variables == {}:
+            yield invalid(("variables",), "there are no variables", "add at least one")
+
+
+def _read_start(value: Any, context: Context) -> Start:
+    word = as_word(value) == UNIFORM and spelling(value) not in context.states.get("state", ())
+    if word or value is EVERY_STATE:
+        return UNIFORM
+    if not context.named_states:
+        return (read_assignments if isinstance(value, dict) else read_formula)(value, context)
+    if isinstance(value, list):
+        names = DISTINCT_NAMES.read(value, context)
+        return dict.fromkeys(names, 1 / len(names))
+    return read_distribution(value, context)
+
+
+class State(Space):
+    """What the world can be like, and what the agent sees of it."""
+
+    key = "state"
+
+    start: Annotated[
+        Start | None,
+        Reader(
+            _read_start,
+            any_of({"enum": [UNIFORM]}, NAME_SCHEMA, DISTINCT_NAMES.schema, ASSIGNMENTS.schema),
+        ),
+    ] = Field(
+        None,
+        description="Where episodes begin. With `names`: a name, or names with probabilities. With "
+        "`variables`: a value or a draw for each, or a condition. `uniform` is any state that is "
+        "not terminal.",
+    )
+    terminal: Annotated[Expression | tuple[str, ...] | None, STATES] = Field(
+        None, description="The states that end an episode: a condition, or a list of names."
+    )
+    markov: Annotated[bool | None, FLAG] = Field(
+        None, description="Whether what the agent sees at one step is enough to act on."
+    )
+    justification: Annotated[str | None, TEXT] = Field(
+        None, description="Why the state is, or is not, Markov."
+    )
+    memory: Annotated[Memory | None, Memory.reader()] = Field(
+        None, description="The agent's memory: `{frame_stack: K}` or `{recurrent: lstm}`."
+    )
+
+
+class Action(Space):
+    """What the agent can do."""
+
+    key = "action"
+
+    allowed: Annotated[Expression | None, CONDITION] = Field(
+        None, description="A condition on the state and the action: which actions a state offers."
+    )

@@ -1,0 +1,4 @@
+from mdp_modeler.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="mdp-modeler")

@@ -1,0 +1,44 @@
+"""`load`: a spec from a file or from Python data."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from mdp_modeler.findings import SpecError, UsageError
+from mdp_modeler.phrasing import suggestion
+from mdp_modeler.spec.loading import load_spec
+from mdp_modeler.spec.models import Spec
+
+SpecLike = Spec | str | os.PathLike[str] | Mapping[str, Any]
+"""What the public functions accept: a loaded spec, its file, or its keys as Python data."""
+
+
+def load(source: SpecLike, params: Mapping[str, Any] | None = None) -> Spec:
+    """Read and check a spec. `params` override those in it, as `--set` does.
+
+    Raises SpecError, which holds the findings, if it is no valid spec, and UsageError if the file
+    or a param does not exist.
+    """
+    return with_sound_waivers(read_spec(source, params))
+
+
+def read_spec(source: SpecLike, params: Mapping[str, Any] | None) -> Spec:
+    return _with_params(source, params) if isinstance(source, Spec) else load_spec(source, params)
+
+
+def with_sound_waivers(spec: Spec) -> Spec:
+    """Only the rules know which names may be waived, so the loader cannot check them."""
+    if spec.waive:
+        from mdp_modeler.rules.validity.invalid_spec import waiver_faults
+
+        if faults := list(waiver_faults(spec)):
+            raise SpecError(map(spec.source.place, faults))
+    return spec
+
+
+def _with_params(spec: Spec, params: Mapping[str, Any] | None) -> Spec:
+    if not params:
+        return spec
+    for name in sorted(params.keys() - spec.params.keys()):
+        raise UsageError(f"{spec.name} has no param `{name}`; {suggestion(name, spec.params)}")
+    return spec.changed({f"params.{name}": value for name, value in params.items()})

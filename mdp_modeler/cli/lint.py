@@ -1,0 +1,67 @@
+"""`mdp-modeler lint`."""
+
+import sys
+
+import click
+
+from mdp_modeler.cli import options
+from mdp_modeler.cli.boundary import CALL_AT_FAULT, SPEC_AT_FAULT, complain
+from mdp_modeler.cli.terminal import progress_shown, wants_colour
+from mdp_modeler.findings import UsageError
+from mdp_modeler.output.escaping import terminal
+from mdp_modeler.output.findings.formats import FORMATS, render_findings
+
+
+@click.command("lint")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(allow_dash=True))
+@options.format_option(*FORMATS)
+@click.option("--select", metavar="RULE,...", multiple=True, help="Run only these rules.")
+@click.option("--ignore", metavar="RULE,...", multiple=True, help="Do not run these rules.")
+@options.fail_on_option
+@click.option("--diff", is_flag=True, help="Print the checked repairs as a patch; change nothing.")
+@click.option("-v", "--verbose", is_flag=True, help="List the skipped checks and what each lacks.")
+@click.option("--force-exclude", is_flag=True, help="Apply `exclude` to files named here too.")
+@options.set_option
+@options.max_states_option(linting=True)
+def command(
+    paths: tuple[str, ...],
+    output_format: str,
+    select: tuple[str, ...],
+    ignore: tuple[str, ...],
+    fail_on: str | None,
+    diff: bool,
+    verbose: bool,
+    force_exclude: bool,
+    assignments: tuple[str, ...],
+    max_states: int | None,
+) -> None:
+    """Check specs for faults.
+
+    A PATH is a file, a folder to search for *.mdp.yaml and *.mdp.yml, or - for standard input.
+    The default is the current folder. Findings about a model's validity are always shown.
+    """
+    from mdp_modeler.cli.lint_run import LintRun
+
+    if diff and output_format not in ("text", "concise"):
+        raise UsageError(f"--diff prints a patch, so it cannot go with --format {output_format}")
+    choices = {"select": select or None, "ignore": ignore or None}
+    run = LintRun(assignments, {**choices, "fail_on": fail_on, "max_states": max_states}, diff=diff)
+    with progress_shown():
+        run.check(paths or (".",), force_exclude=force_exclude)
+
+    # With --diff, standard output holds the patch alone.
+    colour = wants_colour(sys.stderr if diff else sys.stdout)
+    if run.files or not run.troubles:
+        shown = render_findings(
+            run.findings, output_format, files=run.files, waived=run.waived, colour=colour
+        )
+        click.echo(shown, nl=False, err=diff, color=colour)
+    if diff:
+        click.echo(b"".join(run.patches), nl=False)
+    if verbose:
+        for_programs = diff or output_format not in ("text", "concise")
+        for remark in run.remarks:
+            click.echo(terminal(remark), err=for_programs)
+    for trouble in run.troubles:
+        complain(trouble)
+    sys.exit(CALL_AT_FAULT if run.troubles else SPEC_AT_FAULT if run.failed else 0)

@@ -1,0 +1,84 @@
+"""The arguments and options that several commands share, and loading the spec that they name."""
+
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from mdp_modeler.engine.settings import FAIL_LEVELS, Settings, settings_for
+from mdp_modeler.limits import LINT_STATES, SOLVE_STATES, SPEC_BYTES
+
+if TYPE_CHECKING:
+    from mdp_modeler.spec.models import Spec
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+STDIN = "-"
+STDIN_NAME = "<stdin>"
+
+spec_argument = click.argument("spec_file", metavar="SPEC", type=click.Path(allow_dash=True))
+"""Passes `spec_file: str`."""
+
+set_option = click.option(
+    "--set",
+    "assignments",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="Override one of the spec's params. May be repeated.",
+)
+"""Passes `assignments: tuple[str, ...]`."""
+
+fail_on_option = click.option(
+    "--fail-on",
+    type=click.Choice(FAIL_LEVELS, case_sensitive=False),
+    help="The lowest level that makes the exit code 1.  [default: warning]",
+)
+"""Passes `fail_on: str | None`."""
+
+
+def max_states_option(*, linting: bool = False) -> Callable[[F], F]:
+    """Passes `max_states: int | None`. Proofs cost more than a solve, so `lint` allows fewer."""
+    default = LINT_STATES if linting else SOLVE_STATES
+    return click.option(
+        "--max-states",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help=f"The most states to enumerate.  [default: {default}]",
+    )
+
+
+def format_option(*formats: str) -> Callable[[F], F]:
+    """Passes `output_format: str`. The first format is the default."""
+    return click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(formats, case_sensitive=False),
+        default=formats[0],
+        show_default=True,
+        help="The form of the output.",
+    )
+
+
+def open_spec(
+    spec_file: str, assignments: Iterable[str], max_states: int | None
+) -> tuple["Spec", Settings]:
+    """The spec and its settings. `settings.max_states` is None if nobody set it."""
+    from mdp_modeler.api.loading import with_sound_waivers
+    from mdp_modeler.spec.loading import parse_overrides
+
+    settings = settings_for(None if spec_file == STDIN else Path(spec_file))
+    spec = read_argument(spec_file, parse_overrides(assignments))
+    return with_sound_waivers(spec), settings.overridden(max_states=max_states)
+
+
+def read_argument(
+    spec_file: str, overrides: dict[str, Any], used: set[str] | None = None
+) -> "Spec":
+    """The spec in a file, or on standard input for `-`."""
+    from mdp_modeler.spec.loading import load_spec, load_text
+
+    if spec_file == STDIN:
+        return load_text(sys.stdin.buffer.read(SPEC_BYTES + 1), STDIN_NAME, overrides, used=used)
+    return load_spec(spec_file, overrides, used=used)

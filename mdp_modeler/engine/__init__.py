@@ -1,0 +1,1 @@
+"""Settings, finding spec files, running the rules and applying waivers."""

@@ -1,0 +1,68 @@
+"""Finding the spec files that some paths stand for."""
+
+import os
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from mdp_modeler.engine.settings import Settings, SettingsFinder
+
+SUFFIXES = (".mdp.yaml", ".mdp.yml")
+_FOREIGN_FOLDERS = ("node_modules", "site-packages", "__pycache__")
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+
+
+def discover(paths: Iterable[Path], finder: SettingsFinder, *, force_exclude: bool) -> list[Path]:
+    """Each file once, in a fixed order. One named outright is excluded only by `force_exclude`."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        if path.is_dir():
+            files = list(_search(path, finder))
+        else:
+            files = [] if force_exclude and is_excluded(path, finder.for_file(path)) else [path]
+        for file in files:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def is_excluded(path: Path, settings: Settings, *, below: Path | None = None) -> bool:
+    """Whether a pattern matches the path, or a folder that holds it and lies under `below`."""
+    if not settings.exclude or settings.root is None:
+        return False
+    real = path.parent.resolve() / path.name
+    if not real.is_relative_to(settings.root):
+        return False
+    for candidate in (real, *real.parents):
+        if candidate in (settings.root, below):
+            break
+        relative = candidate.relative_to(settings.root)
+        if any(_matches(relative, pattern) for pattern in settings.exclude):
+            return True
+    return False
+
+
+def _matches(relative: Path, pattern: str) -> bool:
+    """As in `.gitignore`, a pattern with no slash inside it matches a name at any depth."""
+    pattern = pattern.replace("\\", "/").rstrip("/")
+    if "/" not in pattern:
+        return fnmatchcase(relative.name, pattern)
+    anchored = pattern.removeprefix("./").removeprefix("/")
+    return any(fnmatchcase(relative.as_posix(), p) for p in (anchored, anchored.replace("**/", "")))
+
+
+def _search(top: Path, finder: SettingsFinder) -> Iterator[Path]:
+    def wanted(path: Path) -> bool:
+        return not is_excluded(path, finder.for_file(path), below=real_top)
+
+    real_top = top.resolve()
+    for name, folders, files in os.walk(top):
+        here = Path(name)
+        folders[:] = [f for f in sorted(folders) if not _is_foreign(here / f) and wanted(here / f)]
+        specs = (f for f in sorted(files) if f.lower().endswith(SUFFIXES) and f[0] != ".")
+        yield from filter(wanted, (here / f for f in specs))
+
+
+def _is_foreign(folder: Path) -> bool:
+    if folder.name.startswith(".") or folder.name in _FOREIGN_FOLDERS:
+        return True
+    return any(os.path.lexists(folder / mark) for mark in _ENVIRONMENT_MARKS)

@@ -1,0 +1,1 @@
+"""What follows from a spec's own statements, by plain arithmetic and without NumPy."""

@@ -1,0 +1,61 @@
+"""What the dynamics or the reward use, by the spec's own account, that the agent does not see."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mdp_modeler.findings import SpecPath
+from mdp_modeler.spec.models import Draw, Formula, Spec
+
+
+@dataclass(frozen=True)
+class Unseen:
+    name: str
+    user: str
+    """What depends on it, in words."""
+    path: SpecPath
+
+
+def visible_variables(spec: Spec) -> list[str]:
+    return [name for name, variable in spec.state.space.items() if not variable.hidden]
+
+
+def hidden_variables(spec: Spec) -> list[str]:
+    return [name for name, variable in spec.state.space.items() if variable.hidden]
+
+
+def unseen_dependencies(spec: Spec) -> Iterator[Unseen]:
+    """Each entry of a `depends_on` that is no visible variable, action or constant."""
+    actions = [*spec.action.space, *(spec.action.names or ())] if spec.action else []
+    seen = {"action", *visible_variables(spec), *actions, *spec.params}
+    seen -= set(hidden_variables(spec))
+    users: dict[SpecPath, tuple[str, tuple[str, ...] | None]] = {
+        ("transition",): ("the next state", spec.transition.depends_on)
+    }
+    for name, term in spec.terms.items():
+        if term.weight:
+            users["reward", "terms", name] = (f"the term `{name}`", term.depends_on)
+    for path, (user, names) in users.items():
+        for position, name in enumerate(names or ()):
+            if name not in seen and name.removeprefix("next.") not in seen:
+                yield Unseen(name, user, (*path, "depends_on", position))
+
+
+def carried_hidden_inputs(spec: Spec) -> list[str]:
+    """For a spec with `next`: the hidden variables that carry over and move something seen.
+
+    One whose next value does not use its present one may be noise that is drawn afresh.
+    """
+    formulas = spec.transition.next or {}
+    sources: dict[str, set[str]] = {}
+
+    def inputs(formula: Formula) -> set[str]:
+        parts = [e for _, e in formula.expressions()] if isinstance(formula, Draw) else [formula]
+        names = {name for part in parts for name in part.names}
+        return names.union(*(sources.get(name, ()) for name in names))
+
+    for name, formula in spec.transition.let.items():
+        sources[name] = inputs(formula)
+    reads = {name: inputs(formula) for name, formula in formulas.items()}
+    hidden = hidden_variables(spec)
+    felt = set().union(*(reads.get(name, ()) for name in visible_variables(spec)))
+    return [name for name in hidden if name in felt and name in reads.get(name, {name})]

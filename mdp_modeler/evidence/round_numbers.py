@@ -1,0 +1,34 @@
+"""Round numbers for repairs, which should sit clear of the point where a fault flips."""
+
+import math
+from collections.abc import Iterator
+
+GAMMAS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 0.9999)
+MARGIN = 1.25
+_LEADS = (1, 2, 5)
+
+
+def round_above(size: float, margin: float = MARGIN) -> Iterator[float]:
+    """1, 2, 5, 10, 20, ... rising, from the first at or above a positive `size` times `margin`."""
+    least = size * margin
+    if 0 < least < math.inf:
+        for power in range(math.floor(math.log10(least)), 300):
+            yield from (n for n in _decade(power) if n >= least)
+
+
+def round_below(size: float, margin: float = MARGIN) -> Iterator[float]:
+    """..., 5, 2, 1, 0.5, ... falling, from the first at or below a positive `size` / `margin`."""
+    most = size / margin
+    if 0 < most < math.inf:
+        for power in range(math.floor(math.log10(most)), -300, -1):
+            yield from (n for n in reversed(_decade(power)) if n <= most)
+
+
+def tidy(value: float) -> float:
+    """`value` as a person would type it: no float noise, and no `.0` on a whole number."""
+    rounded = float(f"{value:.12g}")
+    return int(rounded) if rounded.is_integer() and abs(rounded) < 1e15 else rounded
+
+
+def _decade(power: int) -> list[float]:
+    return [tidy(float(f"{lead}e{power}")) for lead in _LEADS]

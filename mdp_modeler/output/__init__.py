@@ -1,0 +1,1 @@
+"""Findings, values and reports as text for people and programs."""

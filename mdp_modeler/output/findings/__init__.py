@@ -1,0 +1,1 @@
+"""Findings in each of the formats that `lint` offers."""

@@ -1,0 +1,49 @@
+"""The repairs of a spec's findings, as a unified diff that `git apply` and `patch -p1` accept."""
+
+import io
+import os
+from collections.abc import Iterable
+from difflib import diff_bytes, unified_diff
+from pathlib import Path
+from typing import Any
+
+from mdp_modeler.findings import Finding, UsageError
+from mdp_modeler.spec.patching import patched
+from mdp_modeler.spec.source import Source
+
+_NO_NEWLINE = b"\n\\ No newline at end of file\n"
+
+
+def render_patch(source: Source, findings: Iterable[Finding]) -> bytes:
+    """Bytes, since a patch applies only if its line ends and byte order mark are the file's."""
+    repair = _combined(findings)
+    if not repair:
+        return b""
+    if not source.encoding.startswith("utf-8"):
+        raise UsageError(f"{source.name} is {source.encoding}; save it as UTF-8 to get a patch")
+    old, new = (_lines(source.bom + text) for text in (source.text, patched(source, repair)))
+    name = Path(os.path.relpath(source.path)).as_posix() if source.path else source.name
+    lines = diff_bytes(unified_diff, old, new, _label(f"a/{name}"), _label(f"b/{name}"))
+    return b"".join(line if line.endswith(b"\n") else line + _NO_NEWLINE for line in lines)
+
+
+def _combined(findings: Iterable[Finding]) -> dict[str, Any]:
+    """Of two repairs that touch one key, only the first is taken."""
+    combined: dict[str, Any] = {}
+    for finding in findings:
+        if finding.repair and combined.keys().isdisjoint(finding.repair):
+            combined |= finding.repair
+    return combined
+
+
+def _lines(text: str) -> list[bytes]:
+    return io.BytesIO(text.encode()).readlines()
+
+
+def _label(name: str) -> bytes:
+    """A file's name as Git writes it: quoted if it has odd bytes, and with a tab after spaces."""
+    raw = os.fsencode(name)
+    odd = {byte for byte in raw if byte < 32 or byte in b'"\\\x7f'}
+    if odd:
+        return b'"%b"' % b"".join(b"\\%03o" % b if b in odd else bytes([b]) for b in raw)
+    return raw + b"\t" if b" " in raw else raw

@@ -1,0 +1,49 @@
+from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.findings import Severity
+from mdp_modeler.phrasing import number
+from mdp_modeler.rules.examples import Example
+from mdp_modeler.rules.rule import WITH_REWARD, Rule, Subject, Verdicts
+
+_ENDLESS = """
+    outcome: {description: The gripper stays on a moving target.}
+    reward:
+      terms:
+        distance: {range: [-1, 0], typical: -0.1, role: outcome}
+    discount: {gamma: %s, horizon: infinite, justification: The target turns every 50 steps.}
+"""
+
+RULE = Rule(
+    name="undiscounted-infinite-horizon",
+    level=Severity.WARNING,
+    subject=Subject.CHECKLIST,
+    summary="Gamma is 1 or more in a task that never ends.",
+    doc="""
+    `gamma` is 1 or more and `horizon` is `infinite`, or the model of an `episodic` task can reach
+    no terminal state. A sum of rewards without end then has no reason to converge, and neither do
+    learned values. It is an error when the model proves that values diverge.
+
+    A `time_limit` does not help, since it is no part of the task. Use a gamma below 1, or give the
+    task an end.
+    """,
+    bad=Example("described", _ENDLESS % 1),
+    good=Example("described", _ENDLESS % 0.99),
+    processes=WITH_REWARD,
+)
+
+HELP = (
+    "use a gamma below 1 (0.99 looks about 100 steps ahead), or give the task an end with "
+    "`horizon: episodic` or a number of steps"
+)
+
+
+@RULE.declared
+def check(dossier: Dossier) -> Verdicts:
+    discount = dossier.spec.discount
+    if discount and discount.gamma >= 1 and discount.horizon == "infinite":
+        yield RULE.finding(
+            f"gamma is {number(discount.gamma, 12)} on an infinite horizon, "
+            "so returns can grow without bound",
+            path=("discount", "gamma"),
+            help=HELP,
+            witness={"gamma": discount.gamma},
+        )

@@ -1,0 +1,76 @@
+from mdp_modeler.evidence.declared.budget import Budget, Lacking, budget
+from mdp_modeler.evidence.declared.estimates import Quitting, quitting
+from mdp_modeler.evidence.declared.scale import step_pay
+from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.findings import Finding, Severity
+from mdp_modeler.phrasing import counted, number
+from mdp_modeler.rules.examples import Example
+from mdp_modeler.rules.outcome.estimating import BLOCKING_CAUSES, estimated
+from mdp_modeler.rules.rule import Rule, Skipped, Subject, Verdicts
+from mdp_modeler.rules.wording import amount, duration, strict, term_path
+
+_REWARD = """
+    reward:
+      terms:
+        reached: {value: 1, when: success, role: outcome}
+        effort: {range: [-0.1, 0], typical: -0.05, role: cost}
+        collision: {value: %s, when: failure, role: cost}
+"""
+
+RULE = Rule(
+    name="failure-pays",
+    level=Severity.WARNING,
+    subject=Subject.OUTCOME,
+    summary="The agent earns more by failing than by doing the task.",
+    doc="""
+    When steps cost something and failing ends the episode, failing is a way to stop paying. On a
+    finite model this fires when the best-paid policy loses more success than `tolerance` allows,
+    and over half of the loss ends in terminal states that are no success. It is an error when over
+    half of the success is lost.
+
+    Otherwise it is an estimate: the agent can fail, and failing on the first step returns more than
+    succeeding after `typical_steps`, or without that, than surviving to the episode limit.
+
+    Make failing cost more than the rest of the episode would. Paying for each step alive also
+    works, but in a task with a goal it tends to make stalling pay.
+    """,
+    bad=Example("described", _REWARD % -1),
+    good=Example("described", _REWARD % -3),
+    consequence_of=(*BLOCKING_CAUSES, "myopic-discount"),
+)
+
+
+@RULE.estimated
+def estimate(dossier: Dossier) -> Verdicts:
+    declared, outcome = budget(dossier), dossier.spec.outcome
+    fault = quitting(declared)
+    if isinstance(fault, Lacking):
+        yield Skipped(fault.fact)
+    elif dossier.spec.executable and outcome and outcome.success and not outcome.typical_steps:
+        # Such a spec is not expected to state it, so surviving would be an unfair comparison.
+        yield Skipped("`outcome.typical_steps`")
+    elif fault:
+        yield _quitting_pays(dossier, declared, fault)
+
+
+def _quitting_pays(dossier: Dossier, declared: Budget, fault: Quitting) -> Finding:
+    playing, aside = f"surviving {duration(fault.steps)}", ""
+    if declared.typical_steps:
+        playing = f"succeeding after {counted(declared.typical_steps, 'step')}"
+    elif declared.has_goal:
+        aside = "if the goal comes sooner than that, say so in `outcome.typical_steps`"
+    suspects = declared.paid("failure") or declared.paid("step") or declared.pays
+    culprit = min(suspects, key=lambda pay: pay.typical or 0)
+    return RULE.finding(
+        f"failing on the first step returns {amount(fault.failing)}, "
+        f"more than the {amount(fault.playing)} of {playing}",
+        path=term_path(culprit.name),
+        label="too mild to deter it" if culprit.when == "failure" else "failing cuts this short",
+        notes=(("estimate", f"a typical step pays {number(step_pay(declared))}"),),
+        witness={
+            "failing": strict(fault.failing),
+            "playing": strict(fault.playing),
+            "steps": strict(fault.steps),
+        },
+        **estimated(dossier, fault, "make failing cost more than the steps that it saves", aside),
+    )

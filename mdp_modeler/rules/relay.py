@@ -1,0 +1,31 @@
+"""Rules whose findings are made while the model is built."""
+
+from collections.abc import Iterator
+
+from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.findings import Basis, Finding
+from mdp_modeler.rules.rule import Passed, Rule, Skipped
+
+
+def lacking_model(dossier: Dossier) -> Skipped:
+    """Why there is nothing to prove things on."""
+    if dossier.invalid:
+        return Skipped("a valid model")
+    if dossier.model_faults:
+        return Skipped("a model within `--max-states`")
+    if dossier.spec.executable:
+        return Skipped("finite variables and draws")
+    return Skipped("a `table`, `file` or `next` under `transition`")
+
+
+def own_faults(rule: Rule, dossier: Dossier) -> list[Finding]:
+    return [fault for fault in dossier.model_faults if fault.rule == rule.name]
+
+
+def relay_model_faults(rule: Rule) -> None:
+    """Give `rule` the check that reports the model's faults that bear its name."""
+
+    @rule.declared
+    def relay(dossier: Dossier) -> Iterator[Finding | Skipped | Passed]:
+        yield from own_faults(rule, dossier)
+        yield lacking_model(dossier) if dossier.model is None else Passed(Basis.PROVED)

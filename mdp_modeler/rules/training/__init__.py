@@ -1,0 +1,1 @@
+"""Will training go well?"""

@@ -1,0 +1,42 @@
+from dataclasses import replace
+
+from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.findings import Basis, Severity
+from mdp_modeler.rules.examples import Example
+from mdp_modeler.rules.registry import all_rules
+from mdp_modeler.rules.relay import lacking_model, own_faults
+from mdp_modeler.rules.rule import ANY_PROCESS, Passed, Rule, Side, Subject, Verdicts
+
+RULE = Rule(
+    name="not-analysed",
+    level=Severity.WARNING,
+    subject=Subject.TRAINING,
+    summary="A finite model is over the size limit, so nothing was proved about it.",
+    doc="""
+    The model has more states or outcomes than the limit allows. The spec still gets declared and
+    sampled evidence, and the finding names the proofs that did not run.
+
+    Raise the limit with `--max-states` or the setting `max-states`, or check a smaller instance
+    with `--set`. `report` refuses such a spec unless it waives this rule.
+    """,
+    bad=Example("finite", max_states=2),
+    good=Example("finite", max_states=3),
+    processes=ANY_PROCESS,
+)
+
+
+@RULE.declared
+def check(dossier: Dossier) -> Verdicts:
+    for fault in own_faults(RULE, dossier):
+        proofs = [
+            rule.name
+            for rule in all_rules().values()
+            if Side.PROVED in rule.checks and dossier.spec.process in rule.processes
+        ]
+        yield replace(
+            fault,
+            severity=RULE.level,
+            notes=(*fault.notes, ("not proved", ", ".join(["the model's validity", *proofs]))),
+            witness={**fault.witness, "not_proved": proofs},
+        )
+    yield lacking_model(dossier) if dossier.model is None else Passed(Basis.PROVED)

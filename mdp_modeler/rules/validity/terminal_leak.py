@@ -1,0 +1,28 @@
+from mdp_modeler.findings import Severity
+from mdp_modeler.rules.examples import Example
+from mdp_modeler.rules.relay import relay_model_faults
+from mdp_modeler.rules.rule import ANY_PROCESS, Rule, Subject
+
+_CHANGE = """
+    reward:
+      terms:
+        out: {table: %s, role: outcome}
+"""
+
+RULE = Rule(
+    name="terminal-leak",
+    level=Severity.ERROR,
+    subject=Subject.VALIDITY,
+    summary="A terminal state has a way out or a reward.",
+    doc="""
+    A terminal state has no actions and is worth 0, so a transition or a reward that a table gives
+    it would never be used. A self-loop that pays nothing is accepted.
+
+    Pay the reward on the step that arrives there, or take the state out of `state.terminal`.
+    """,
+    bad=Example("finite", _CHANGE % "{exit: 1}"),
+    good=Example("finite", _CHANGE % "{porch: {forward: 1}}"),
+    processes=ANY_PROCESS,
+)
+
+relay_model_faults(RULE)

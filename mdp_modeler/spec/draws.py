@@ -8,9 +8,9 @@ from pydantic import Field
 
 from mdp_modeler.expressions import Expression
 from mdp_modeler.findings import SpecError, SpecPath
-from mdp_modeler.phrasing import suggestion
+from mdp_modeler.phrasing import listed
 from mdp_modeler.spec.context import Context
-from mdp_modeler.spec.faults import bad_value, expected, invalid, read_each
+from mdp_modeler.spec.faults import bad_value, expected, invalid, nearest, read_each
 from mdp_modeler.spec.formulas import AMOUNT, read_amount, read_formula
 from mdp_modeler.spec.part import Part
 from mdp_modeler.spec.readers import NAME_SCHEMA, Reader, any_of, object_of, pair_of, read_mapping
@@ -131,6 +131,7 @@ class Normal(Draw):
 DRAWS: dict[str, type[Draw]] = {
     draw.key: draw for draw in (Bernoulli, Choice, Integers, Binomial, Poisson, Uniform, Normal)
 }
+_USE_A_DRAW = "use " + listed((f"`{key}`" for key in DRAWS), joint="or")
 Formula = Expression | Draw
 FORMULA_SCHEMA = any_of(NAME_SCHEMA, *(draw.reader().schema for draw in DRAWS.values()))
 
@@ -143,11 +144,9 @@ def read_formula_or_draw(value: Any, context: Context, enum: Collection[str]) ->
             return DRAWS[key].read(value, context.aimed_at(enum))
     for key in value:
         if key not in ("description", "max"):
-            help = suggestion(key, DRAWS)
-            if not help.startswith("did"):
-                help += "; values with probabilities go under `choice`"
+            help = nearest(key, DRAWS, f"{_USE_A_DRAW}; probabilities go under `choice`")
             raise SpecError([invalid((key,), f"unknown draw {shown(key)}", help)])
-    raise bad_value("this mapping names no draw", suggestion("", DRAWS))
+    raise bad_value("this mapping names no draw", _USE_A_DRAW)
 
 
 def read_assignments(value: Any, context: Context) -> dict[str, Formula]:

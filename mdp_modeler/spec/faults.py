@@ -1,10 +1,12 @@
 """Making `invalid-spec` findings, and gathering them so that one run reports them all."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
+from unicodedata import normalize
 
 from mdp_modeler.findings import Finding, SpecError, SpecPath
+from mdp_modeler.phrasing import suggestion
 from mdp_modeler.spec.scalars import shown
 
 T = TypeVar("T")
@@ -21,6 +23,20 @@ def bad_value(message: str, help: str) -> SpecError:
 
 def expected(what: str, value: Any, help: str = "") -> SpecError:
     return bad_value(f"expected {what}, found {shown(value)}", help or f"write {what} here")
+
+
+def nearest(word: str, known: Collection[str], otherwise: str = "") -> str:
+    """Help for an unknown word: what hides in it, or else the known word nearest to it."""
+    if any(mark in word for mark in "‘’“”") and word.strip("‘’“”") in known:
+        return "YAML takes curly quotes as part of the word; remove them, or use straight ones"
+    if unseen := [character for character in word if not character.isprintable()]:
+        return f"it holds the invisible character U+{ord(unseen[0]):04X}; type it again"
+    if not word.isascii() and any(
+        normalize(form, word) in known for form in ("NFC", "NFD") if normalize(form, word) != word
+    ):
+        return "its accents are encoded in another way than where it is declared; copy that one"
+    help = suggestion(word, known)
+    return help if help.startswith("did") or not otherwise else otherwise
 
 
 def under(path: SpecPath, findings: Iterable[Finding]) -> list[Finding]:

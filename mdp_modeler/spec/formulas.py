@@ -35,8 +35,11 @@ def read_formula(value: Any, context: Context, enum: Collection[str] = ()) -> Ex
 def read_pay(value: Any, context: Context) -> float | Expression:
     """A number if it depends on the params alone, and otherwise an expression."""
     expression = read_amount(value, context)
-    variable = expression.names - context.params.keys() - ({"pi"} - context.defined)
-    return expression if variable else read_number(value, context)
+    constant = all(
+        name in context.params or (name == "pi" and name not in context.defined)
+        for name in expression.names
+    )
+    return read_number(value, context) if constant else expression
 
 
 def read_states(value: Any, context: Context) -> Expression | tuple[str, ...]:

@@ -1,7 +1,9 @@
 """Loading a spec from a file, from text or from Python data."""
 
+import gc
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -54,13 +56,26 @@ def load_text(
     used: set[str] | None = None,
 ) -> Spec:
     """Load YAML as `load_spec` does. Findings name the file `name`; `path` is where it is kept."""
-    reading = read(decoded(text, Source(name, path)))
-    return _loaded(reading.source, reading.findings, overrides, used)
+    with _collector_paused():
+        reading = read(decoded(text, Source(name, path)))
+        return _loaded(reading.source, reading.findings, overrides, used)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large table is millions of objects with no cycles, which would be scanned many times."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
     """The params that `NAME=VALUE` options set. Each value is YAML."""
-    overrides = {}
+    overrides: dict[str, Any] = {}
     for assignment in assignments:
         name, _, text = (part.strip() for part in assignment.partition("="))
         if not name or not text:

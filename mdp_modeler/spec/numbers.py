@@ -1,36 +1,33 @@
 """Numbers: written out, or as expressions over the params, which are evaluated on loading."""
 
 import math
-import re
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
-from mdp_modeler.expressions import Expression, ExpressionError, Scope, check, evaluate, parse
+from mdp_modeler.expressions import Expression, ExpressionError, evaluate, parse
 from mdp_modeler.phrasing import number
 from mdp_modeler.spec.context import Context
-from mdp_modeler.spec.faults import bad_value, expected
+from mdp_modeler.spec.faults import bad_value, expected, nearest
 from mdp_modeler.spec.readers import Reader, Schema, as_word, pair_of, silent_failure
-from mdp_modeler.spec.scalars import Plain, resolved, shown
+from mdp_modeler.spec.scalars import COMMA_IN_NUMBER, DECIMAL_POINT, Plain, resolved, shown
 
 NUMBER_SCHEMA: Schema = {"type": ["number", "string"]}
-_WITH_COMMA = re.compile(r"[-+]?[0-9][0-9.]*(,[0-9.]+)+")
+_MOST_COMPARED = 100
+"""Params to compare with an unknown name, so that many faults times many params stay quick."""
+_LARGEST = 1e308
+_HORIZONS = ("infinite", "episodic")
+_TEXT_PARAM = "give the param a plain number, such as 0.5; text under `params` is never evaluated"
 
 
 def parsed(text: str) -> Expression:
     """The expression that `text` spells, or a fault that says why it spells none."""
-    _refuse_comma_in_number(text)
+    if COMMA_IN_NUMBER.fullmatch(text):
+        raise bad_value(f"{shown(text)} has a comma in it, so it is not a number", DECIMAL_POINT)
     try:
         return parse(text)
     except ExpressionError as error:
-        raise bad_value(error.message, error.help) from None
-
-
-def _refuse_comma_in_number(text: str) -> None:
-    if _WITH_COMMA.fullmatch(text):
-        raise bad_value(
-            f"{shown(text)} has a comma in it, so it is not a number",
-            "write decimals with a point and thousands with no mark, as in 0.99 and 10000",
-        )
+        raise bad_value(error.message, error.help or "correct the expression") from None
 
 
 def spelt_value(value: Any) -> Any:
@@ -38,22 +35,30 @@ def spelt_value(value: Any) -> Any:
     return resolved(Plain(value.strip()) if type(value) is str else value)
 
 
-def computed(expression: Expression, context: Context) -> Any:
+def _computed(expression: Expression, context: Context) -> float:
     """The value of an expression over the params."""
-    if context.params_failed and not expression.names <= context.params.keys():
+    params = context.params
+    unknown = sorted(name for name in expression.names if name not in params and name != "pi")
+    if unknown and context.params_failed:
         raise silent_failure()
-    try:
-        check(expression, Scope(context.params, {}))
-        result = evaluate(expression, context.params)
-    except ExpressionError as error:
-        raise bad_value(error.message, error.help) from None
-    if not isinstance(result, int | float):
-        if isinstance(result, str):
-            _refuse_comma_in_number(result)
+    if unknown:
         raise bad_value(
-            f"expected a number, but {shown(expression.text)} is {shown(result)}",
-            "give the param a plain number, such as 0.5; text under `params` is never evaluated",
+            f"expected a number, found the unknown name {shown(unknown[0])}",
+            nearest(
+                unknown[0],
+                [*islice(params, _MOST_COMPARED)],
+                "write a number, or define the name under `params`",
+            ),
         )
+    try:
+        result = evaluate(expression, params)
+    except ExpressionError as error:
+        textual = any(isinstance(params.get(name), str) for name in expression.names)
+        help = _TEXT_PARAM if textual else "correct it, so that it gives a finite number"
+        raise bad_value(error.message, help) from None
+    if not isinstance(result, int | float):
+        message = f"expected a number, but {shown(expression.text)} is {shown(result)}"
+        raise bad_value(message, _TEXT_PARAM if isinstance(result, str) else "write one number")
     return result + 0
 
 
@@ -61,13 +66,16 @@ def read_quantity(value: Any, context: Context) -> float:
     """An int or a float, which may be infinite."""
     result = spelt_value(value)
     if isinstance(result, str) and result:
-        result = computed(parsed(result), context)
+        result = _computed(parsed(result), context)
     if isinstance(result, bool) or not isinstance(result, int | float) or result != result:
         raise expected("a number", value)
-    return result if abs(result) < 1e308 else math.inf if result > 0 else -math.inf
+    return result if abs(result) < _LARGEST else math.inf if result > 0 else -math.inf
 
 
 def read_number(value: Any, context: Context) -> float:
+    result = resolved(value)
+    if type(result) in (float, int) and abs(result) < _LARGEST:
+        return float(result)  # Most numbers are written out, and tables hold very many.
     result = read_quantity(value, context)
     if math.isinf(result):
         raise expected("a finite number", value)
@@ -114,11 +122,12 @@ def _read_interval(value: Any, context: Context) -> tuple[float, float]:
 
 def read_horizon(value: Any, context: Context) -> str | int:
     word = as_word(value)
-    if word in ("infinite", "episodic"):
+    if word in _HORIZONS:
         return word
     wordy = word.replace("-", "").replace(" ", "").isalpha() and value not in context.params
     if (wordy and not context.params_failed) or spelt_value(value) == math.inf:
-        raise expected("`infinite`, `episodic` or a number of steps", value)
+        help = nearest(word, _HORIZONS, "write one of those words, or the deadline as a number")
+        raise expected("`infinite`, `episodic` or a number of steps", value, help)
     steps: int = STEPS.read(value, context)
     return steps
 

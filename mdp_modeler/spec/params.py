@@ -4,11 +4,19 @@ import re
 from typing import Any
 
 from mdp_modeler.findings import SpecError
-from mdp_modeler.spec.faults import expected, invalid, read_each
+from mdp_modeler.spec.faults import bad_value, expected, invalid, read_each
 from mdp_modeler.spec.readers import Reader, read_mapping
-from mdp_modeler.spec.scalars import Plain, resolved, shown
+from mdp_modeler.spec.scalars import COMMA_IN_NUMBER, DECIMAL_POINT, Plain, resolved, shown
 
 _TUPLE = re.compile(r"\([^,]*,.*\)")
+_NEAR_NUMBERS = (
+    (COMMA_IN_NUMBER, "has a comma in it", DECIMAL_POINT),
+    (re.compile(r"[-+]?[0-9][0-9.,]* ?%"), "is a percentage", "write a fraction: 0.99 for 99%"),
+    (re.compile(r"[−–—] ?[0-9.][0-9./]*"), "has a Unicode minus or dash", "type a plain `-`"),
+    (re.compile(r"[‘“][-0-9./]+[’”]"), "has curly quotes", "remove them"),
+    (_TUPLE, "is in round brackets", "write a list in square ones, as in `[0, 1]`"),
+)
+"""Unquoted, these are meant as numbers. Read as text, they would silently equal none."""
 
 
 def read_params(value: Any) -> dict[str, Any]:
@@ -27,6 +35,10 @@ def _read_param(key: str | int, value: Any) -> Any:
     constant = resolved(value)
     if constant is None or constant != constant:
         raise expected("a number, text, a list or a mapping", value)
+    for pattern, cause, help in _NEAR_NUMBERS if isinstance(constant, str) else ():
+        if isinstance(value, Plain) and pattern.fullmatch(value):
+            message = f"{shown(value)} {cause}, so it is read as text"
+            raise bad_value(message, f"{help}; if it is text, put it in straight quotes")
     return constant
 
 

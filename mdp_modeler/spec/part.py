@@ -15,7 +15,7 @@ from pydantic import (
 from mdp_modeler.findings import Finding, SpecError
 from mdp_modeler.phrasing import listed, suggestion
 from mdp_modeler.spec.context import Context
-from mdp_modeler.spec.faults import expected, invalid, refuse, under
+from mdp_modeler.spec.faults import expected, invalid, nearest, refuse, under
 from mdp_modeler.spec.readers import TEXT, Reader
 from mdp_modeler.spec.scalars import resolved, shown
 
@@ -91,11 +91,9 @@ class Part(BaseModel):
 
     @classmethod
     def _unknown_key(cls, key: str) -> Finding:
-        help = suggestion(key, cls._key_names())
+        help = nearest(key, cls._key_names(), f"the keys here are {cls._keys()}")
         if ":" in key:
             help = "put a space after the colon"
-        elif not help.startswith("did"):
-            help = f"the keys here are {cls._keys()}"
         return invalid((key,), f"unknown key {shown(key)}", help)
 
     @classmethod
@@ -109,7 +107,7 @@ class Part(BaseModel):
 
     @classmethod
     def missing(cls, key: str) -> Finding:
-        meaning = cls.model_fields[key].description or ""
+        meaning = (cls.model_fields[key].description or "").removeprefix("Described specs: ")
         help = f"add `{key}`: {meaning[:1].lower()}{meaning[1:].removesuffix('.')}"
         return invalid((key,), f"`{key}` is missing", help)
 
@@ -127,9 +125,11 @@ class Part(BaseModel):
 
 
 def misspelt(key: object, findings: list[Finding]) -> bool:
-    """Whether one of the findings already offers `key` in place of an unknown one."""
+    """Whether one of the findings is an unknown key that was meant as `key`."""
     offer = suggestion(str(key), [str(key)])
-    return any(finding.help == offer for finding in findings)
+    return any(
+        finding.help == offer or str(key) in str(finding.path[0]).lower() for finding in findings
+    )
 
 
 def without_nulls(data: dict[str, Any]) -> dict[str, Any]:

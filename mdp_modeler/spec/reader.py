@@ -7,10 +7,10 @@ deep nesting, and its constructors follow YAML 1.1.
 import json
 import re
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn
 
 import yaml
-from yaml.cyaml import CParser
 
 from mdp_modeler import limits
 from mdp_modeler.findings import Finding, SpecError, SpecPath
@@ -18,6 +18,7 @@ from mdp_modeler.phrasing import shortened
 from mdp_modeler.spec.decoding import too_large
 from mdp_modeler.spec.faults import invalid
 from mdp_modeler.spec.scalars import Plain, shown
+from mdp_modeler.spec.slips import Slip, duplicate_key, split_item, stray_key
 from mdp_modeler.spec.source import Source, Span, WrittenList, WrittenMapping
 from mdp_modeler.spec.syntax import QUOTE_IT, syntax_fault
 
@@ -38,15 +39,22 @@ _STAND_IN = r"\ufffd\ufffd"
 _NO_KEY: Any = object()
 
 
+class Alias(NamedTuple):
+    span: Span
+    anchor: Span
+    value: Any
+
+
 class Reading(NamedTuple):
     source: Source
     findings: list[Finding]
     """Placed faults that leave the rest readable. What stands at their paths cannot be trusted."""
-    aliases: list[tuple[Span, Any]]
+    aliases: list[Alias]
 
 
 class _Anchored(NamedTuple):
     value: Any
+    span: Span
     nodes: int = 1
     characters: int = 0
     height: int = 0
@@ -73,7 +81,7 @@ def read(source: Source) -> Reading:
         text = _SURROGATES.sub(lambda match: _STAND_IN if match[1] else match[0], text)
     builder = _Builder(source)
     try:
-        builder.run(CParser(text))
+        builder.run(yaml.CBaseLoader(text))
     except yaml.MarkedYAMLError as error:
         raise SpecError([*builder.findings, syntax_fault(error, source)]) from None
     return Reading(replace(source, tree=builder.root), builder.findings, builder.aliases)
@@ -83,10 +91,11 @@ class _Builder:
     def __init__(self, source: Source) -> None:
         self.root: Any = None
         self.findings: list[Finding] = []
-        self.aliases: list[tuple[Span, Any]] = []
+        self.aliases: list[Alias] = []
         self._source = source
         self._stack: list[_Open] = []
         self._anchors: dict[str, _Anchored] = {}
+        self._plain = lru_cache(maxsize=4096)(Plain)  # A table repeats its names and numbers.
         self._nodes = self._characters = 0
 
     def run(self, parser: Any) -> None:
@@ -109,11 +118,11 @@ class _Builder:
             self._check_tag(event.tag, span)
             value = value if event.tag.endswith(":str") else Plain(value)
         elif not event.style:
-            value = Plain(value) if value else None
+            value = self._plain(value) if value else None
         elif "\ufffd\ufffd" in value and event.style == '"':
             value = _from_json(self._source.text[slice(*span)], value)
         if event.anchor:
-            self._anchors[event.anchor] = _Anchored(value, characters=len(event.value))
+            self._anchors[event.anchor] = _Anchored(value, span, characters=len(event.value))
         self._count(1, len(event.value), span)
         self._add(value, span)
 
@@ -127,7 +136,7 @@ class _Builder:
         if len(self._stack) + anchored.height > limits.SPEC_DEPTH:
             self._stop(*TOO_DEEP, span)
         self._count(anchored.nodes, anchored.characters, span)
-        self.aliases.append((span, anchored.value))
+        self.aliases.append(Alias(span, anchored.span, anchored.value))
         self._grow(anchored.height)
         self._add(anchored.value, span)
 
@@ -137,8 +146,7 @@ class _Builder:
             self._stop(*TOO_DEEP, span)
         if event.tag:
             self._check_tag(event.tag, span)
-        node: Any = WrittenMapping() if type(event) is yaml.MappingStartEvent else WrittenList()
-        node.entries = {} if isinstance(node, dict) else []
+        node = WrittenMapping() if type(event) is yaml.MappingStartEvent else WrittenList()
         node.flow = bool(event.flow_style)
         self._stack.append(_Open(node, event, self._nodes, self._characters))
         self._count(1, 0, span)
@@ -149,9 +157,9 @@ class _Builder:
         node.span = (done.start, event.end_mark.index if node.flow else done.end)
         if done.anchor:
             size = (self._nodes - done.nodes_before, self._characters - done.characters_before)
-            self._anchors[done.anchor] = _Anchored(node, *size, done.height + 1)
-        if node.flow and isinstance(node, WrittenList):
-            self._check_items(node)
+            self._anchors[done.anchor] = _Anchored(node, node.span, *size, done.height + 1)
+        if node.flow and type(node) is WrittenList and (slip := split_item(node, self._source)):
+            self._report(self._path(), slip)
         self._grow(done.height + 1)
         self._add(node, node.span)
 
@@ -198,20 +206,13 @@ class _Builder:
             and mapping.flow
             and ":" not in self._source.text[parent.key_span[1] : span[1]]
         ):
-            self._stray_key(parent)
+            if not parent.split:  # After one stray key, the rest of the mapping is in doubt.
+                self._report(
+                    self._path()[:-1], stray_key(mapping, key, parent.key_span, self._source)
+                )
+            parent.split = True
         elif key in mapping:
-            line, column = self._source.position(mapping.entries[key][0])
-            message = f"duplicate key {shown(key)}; the first is on line {line}, column {column}"
-            notes = (
-                (
-                    "first",
-                    f"{line} | {shortened(self._source.line(line)[column - 1 : column + 100])}",
-                ),
-            )
-            fault = replace(
-                invalid(self._path(), message, "remove or rename one of them"), notes=notes
-            )
-            self.findings.append(self._source.place_at(fault, parent.key_span))
+            self._report(self._path(), duplicate_key(mapping, key, parent.key_span, self._source))
         elif key == "<<" and type(key) is Plain:
             merged = value if isinstance(value, list) else [value]
             if not all(isinstance(item, WrittenMapping) for item in merged):
@@ -220,39 +221,6 @@ class _Builder:
         else:
             mapping[key] = value
             mapping.entries[key] = parent.key_span + span
-
-    def _stray_key(self, parent: _Open) -> None:
-        """Report a key with no colon in `{...}`, once: the rest of the mapping is in doubt."""
-        if parent.split:
-            return
-        parent.split = True
-        start, end = parent.key_span
-        previous = next(reversed(parent.node), None)
-        if parent.key.count("(") > parent.key.count(")"):
-            message = f"a comma inside `{{...}}` splits the key that starts {shown(parent.key)}"
-            help = 'quote the key, as in `"(0,1)"`'
-        elif ":" in parent.key:
-            message, help = f"{shown(parent.key)} has no space after its colon", "add the space"
-        elif previous is None or not isinstance(parent.node[previous], Plain):
-            message, help = (
-                f"{shown(parent.key)} has no value",
-                "write `key: value`, or use `[...]` for a list",
-            )
-        else:
-            start = parent.node.entries[previous][2]
-            message, help = _split_by_comma(self._source.text[start:end], "{...}")
-        self._report(self._path()[:-1], message, help, (start, end))
-
-    def _check_items(self, items: WrittenList) -> None:
-        """Report `[(0, 1), min(a, b)]`, where YAML sees four items."""
-        for index, item in enumerate(items[:-1]):
-            if type(item) is Plain and item.count("(") > item.count(")"):
-                span = (items.entries[index][0], items.entries[index + 1][1])
-                message, help = _split_by_comma(self._source.text[slice(*span)], "[...]")
-                if item.startswith("("):
-                    help = "write a pair as `[0, 1]`, or quote it if it is a name or an expression"
-                self._report(self._path(), message, help, span)
-                return
 
     def _check_key(self, key: Any, span: Span) -> None:
         if isinstance(key, dict | list):
@@ -278,22 +246,13 @@ class _Builder:
             if isinstance(parent.node, list) or parent.key is not _NO_KEY
         )
 
-    def _report(self, path: SpecPath, message: str, help: str, span: Span) -> None:
-        self.findings.append(self._source.place_at(invalid(path, message, help), span))
+    def _report(self, path: SpecPath, slip: Slip) -> None:
+        fault = replace(invalid(path, slip.message, slip.help), notes=slip.notes)
+        self.findings.append(self._source.place_at(fault, slip.span))
 
     def _stop(self, message: str, help: str, span: Span) -> NoReturn:
-        self._report(self._path(), message, help, span)
+        self._report(self._path(), Slip(message, help, span))
         raise SpecError(self.findings)
-
-
-def _split_by_comma(text: str, brackets: str) -> tuple[str, str]:
-    message = f"a comma inside `{brackets}` splits {shown(text)} in two"
-    if re.fullmatch(r"[-+]?[0-9.]+,[0-9.]+", text):
-        return (
-            message,
-            "write decimals with a point and thousands with no mark, as in 0.99 and 10000",
-        )
-    return message, "quote the whole value, so that its commas stay in it"
 
 
 def _from_json(quoted: str, otherwise: str) -> str:
@@ -306,7 +265,7 @@ def _from_json(quoted: str, otherwise: str) -> str:
 def _with_merged(own: WrittenMapping, merged: list[WrittenMapping]) -> WrittenMapping:
     """The mapping after `<<`: its own keys win, and then those merged first."""
     whole = WrittenMapping()
-    whole.entries, whole.flow = {}, own.flow
+    whole.own, whole.flow = own.entries, own.flow
     for mapping in (*reversed(merged), own):
         whole.update(mapping)
         whole.entries.update(mapping.entries)

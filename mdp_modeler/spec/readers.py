@@ -8,10 +8,10 @@ from typing import Any
 from pydantic_core import core_schema
 
 from mdp_modeler.findings import SpecError
-from mdp_modeler.phrasing import listed, suggestion
+from mdp_modeler.phrasing import listed
 from mdp_modeler.spec.context import Context
-from mdp_modeler.spec.faults import bad_value, expected, invalid, read_each, refuse
-from mdp_modeler.spec.scalars import is_scalar, shown, spelling
+from mdp_modeler.spec.faults import bad_value, expected, invalid, nearest, read_each, refuse
+from mdp_modeler.spec.scalars import DECIMAL_POINT, is_scalar, shown, spelling
 
 Schema = dict[str, Any]
 SCALAR: Schema = {"type": ["string", "number", "boolean"]}
@@ -105,7 +105,7 @@ def pair_of(reader: Reader, form: str) -> Reader:
         if len(value) != 2:
             raise bad_value(
                 f"expected the two items of `{form}`, found {len(value)}",
-                "a comma parts the items, so write decimals with a point, as in 0.5",
+                f"a comma parts the items, so {DECIMAL_POINT}",
             )
         return items.read(value, context)
 
@@ -116,7 +116,9 @@ def one_of(*words: str) -> Reader:
     def read(value: Any, _context: Context) -> str:
         if as_word(value) not in words:
             choices = listed((f"`{word}`" for word in words), joint="or")
-            raise expected(choices, value, suggestion(as_word(value), words))
+            raise expected(
+                choices, value, nearest(spelling(value) if is_scalar(value) else "", words)
+            )
         return as_word(value)
 
     return Reader(read, any_case(*words))

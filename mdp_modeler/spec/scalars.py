@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 from mdp_modeler.phrasing import shortened
@@ -12,6 +13,9 @@ class Plain(str):
 
     __slots__ = ()
 
+
+COMMA_IN_NUMBER = re.compile(r"[-+]?[0-9][0-9.]*(,[0-9.]+)+")
+DECIMAL_POINT = "write decimals with a point and thousands with no mark, as in 0.99 and 10000"
 
 _DECIMAL = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _NUMBER = re.compile(
@@ -34,8 +38,11 @@ _WORDS = {
 
 def resolved(value: Any) -> Any:
     """The number, boolean, null or text that a plain scalar spells; any other value as it is."""
-    if type(value) is not Plain:
-        return value
+    return _spelt(value) if type(value) is Plain else value
+
+
+@lru_cache(maxsize=1024)
+def _spelt(value: str) -> Any:
     match = _NUMBER.fullmatch(value)
     if match is None:
         return _WORDS.get(value.lower(), str(value))

@@ -17,19 +17,24 @@ Entry = tuple[int, int, int, int]
 
 
 class WrittenMapping(dict[str, Any]):
-    """A mapping read from text. `entries` also places the keys that were merged in."""
+    """A mapping read from text. `entries` places all of its keys, and `own` those not merged in."""
 
-    __slots__ = ("entries", "flow", "span")
-    entries: dict[str, Entry]
+    __slots__ = ("entries", "flow", "own", "span")
     flow: bool
     span: Span
+
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.own = self.entries
 
 
 class WrittenList(list[Any]):
     __slots__ = ("entries", "flow", "span")
-    entries: list[Entry]
     flow: bool
     span: Span
+
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,5 +115,7 @@ class Source:
         return entry[2:] if at_value and entry[2] < entry[3] and not in_block else entry[:2]
 
     def _first_key(self) -> Span:
-        entries = self.tree.entries.values() if isinstance(self.tree, WrittenMapping) else ()
-        return next(iter(entries), (0, 1, 0, 1))[:2]
+        if isinstance(self.tree, WrittenMapping) and self.tree:
+            start, end, _, _ = next(iter(self.tree.entries.values()))
+            return start, end
+        return 0, 1

@@ -1,6 +1,7 @@
 """YAML's syntax errors, in terms of what was typed."""
 
 import re
+from collections.abc import Iterable
 
 from yaml import MarkedYAMLError
 
@@ -23,6 +24,7 @@ _LINE_CAUSES = (
     (r"^ *\w+(:)[^\s:]+\s*$", "there is no space after this colon", "write `key: value`"),
     (r"^ *\w+ *(=)[^:]*$", "a key takes `:`, not `=`", "write `key: value`"),
 )
+_NO_COLON = (r"^ *(\w+)( +\S+)?\s*$", "this key lacks its colon", "write `key: value`")
 
 
 def syntax_fault(error: MarkedYAMLError, source: Source) -> Finding:
@@ -31,20 +33,23 @@ def syntax_fault(error: MarkedYAMLError, source: Source) -> Finding:
     problem, context = error.problem or "", error.context or ""
     if "simple key" in context:
         marks.reverse()
-    suspects = marks[:1]
-    if "mapping values" in problem:
-        suspects.append(source.text.rfind("\n", 0, marks[0]))  # A broken key runs on to this line.
-    for offset in suspects:
-        if offset >= 0 and (fault := _cause_on_line(source, offset)):
-            return fault
+    # A line that lacks its colon runs on, and the parser stumbles over the key on the next one.
+    above = source.text.rfind("\n", 0, marks[0]) if "mapping values" in problem else -1
+    fault = _cause_on_line(source, marks[0], _LINE_CAUSES)
+    if above >= 0:
+        fault = fault or _cause_on_line(source, above, (*_LINE_CAUSES, _NO_COLON))
+    if fault:
+        return fault
     message, help, at_opening = _explained(problem, context, source, marks[0])
     offset = marks[-1] if at_opening else marks[0]
     return source.place_at(invalid((), message, help), (offset, offset + 1))
 
 
-def _cause_on_line(source: Source, offset: int) -> Finding | None:
+def _cause_on_line(
+    source: Source, offset: int, causes: Iterable[tuple[str, str, str]]
+) -> Finding | None:
     line, column = source.position(offset)
-    for pattern, message, help in _LINE_CAUSES:
+    for pattern, message, help in causes:
         if match := re.search(pattern, source.line(line)[:200]):
             start, end = (offset - column + 1 + index for index in match.span(1))
             return source.place_at(invalid((), message, help), (start, end))
@@ -64,7 +69,7 @@ def _explained(problem: str, context: str, source: Source, offset: int) -> tuple
     if "mapping values" in problem and ": " in before:
         return "a colon and a space in this value start a new key", QUOTE_IT, False
     if "mapping values" in problem:
-        return "this key is out of line, or the line above lacks its colon", _INDENT, False
+        return "this key is indented more than the one above, which has its value", _INDENT, False
     if "simple key" in context:
         return "this line is not `key: value`", "add the colon, or indent text that runs on", False
     if "flow" in context and character in ("[", "{") and before.strip():

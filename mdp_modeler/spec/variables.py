@@ -12,7 +12,7 @@ from mdp_modeler.findings import Finding
 from mdp_modeler.phrasing import counted, number
 from mdp_modeler.spec.context import Context
 from mdp_modeler.spec.draws import ASSIGNMENTS, Formula, read_assignments
-from mdp_modeler.spec.faults import invalid
+from mdp_modeler.spec.faults import invalid, read_each
 from mdp_modeler.spec.formulas import CONDITION, STATES, read_formula
 from mdp_modeler.spec.numbers import NUMBER_SCHEMA, STEPS, count_from, read_quantity
 from mdp_modeler.spec.part import Part
@@ -34,33 +34,29 @@ from mdp_modeler.spec.tables import Distribution, read_distribution
 UNIFORM: Final = "uniform"
 EVERY_STATE = object()
 """The default start, which stays uniform even if a state is named `uniform`."""
+_INFINITIES = ("inf", "+inf", "-inf", "infinity", "-infinity")
 Bound = float | tuple[float, ...] | None
 Start = Literal["uniform"] | Distribution | dict[str, Formula] | Expression
 
 
-def _bound(unbounded: float) -> Reader:
-    def read_one(value: Any, context: Context) -> float:
-        bound = read_quantity(value, context)
-        return (
-            round(bound)
-            if math.isfinite(bound) and abs(bound - round(bound)) < 1e-12 * abs(bound)
-            else bound
-        )
+def _read_bound(value: Any, context: Context) -> float:
+    if as_word(value) in _INFINITIES and value not in context.params:
+        return float(value)
+    return read_quantity(value, context)
 
-    def flattened(value: list[Any]) -> list[Any]:
-        return [
-            x for item in value for x in (flattened(item) if isinstance(item, list) else [item])
-        ]
 
-    each = list_of(Reader(read_one, NUMBER_SCHEMA), "bounds")
+def _read_bounds(value: Any, context: Context) -> Any:
+    if not isinstance(value, list):
+        return _read_bound(value, context)
+    rows = read_each(enumerate(value), lambda _, item: _read_bounds(item, context))
+    return tuple(bound for row in rows for bound in _each(row))
 
-    def read(value: Any, context: Context) -> Any:
-        if isinstance(value, list):
-            return each.read(flattened(value), context)
-        bound = read_one(value, context)
-        return None if bound == unbounded else bound
 
-    return Reader(read, any_of(NUMBER_SCHEMA, {"type": "array"}))
+def _whole_if_near(bound: float) -> float:
+    return round(bound) if math.isfinite(bound) and abs(bound - round(bound)) < 1e-9 else bound
+
+
+_BOUNDS = Reader(_read_bounds, any_of(NUMBER_SCHEMA, {"type": "array"}))
 
 
 def _read_dimension(value: Any, context: Context) -> Any:
@@ -76,10 +72,10 @@ class Variable(Part):
         Literal["int", "float", "bool", "enum", "text"],
         one_of("int", "float", "bool", "enum", "text"),
     ] = Field(description="One of `int`, `float`, `bool`, `enum` or, if described, `text`.")
-    low: Annotated[Bound, _bound(-math.inf)] = Field(
+    low: Annotated[Bound, _BOUNDS] = Field(
         None, description="The least value, included. With a `shape`, may be one for each element."
     )
-    high: Annotated[Bound, _bound(math.inf)] = Field(
+    high: Annotated[Bound, _BOUNDS] = Field(
         None,
         description="The largest value, included. With a `shape`, may be one for each element.",
     )
@@ -98,6 +94,16 @@ class Variable(Part):
     clock: Annotated[bool, FLAG] = Field(
         False, description="True if it tells the agent how much of the horizon is left."
     )
+
+    def model_post_init(self, _context: Any) -> None:
+        """Give the bounds the variable's own type. An infinite one is no bound."""
+        convert = _whole_if_near if self.type == "int" else float
+        for key, unbounded in (("low", -math.inf), ("high", math.inf)):
+            bound = getattr(self, key)
+            if isinstance(bound, tuple):
+                vars(self)[key] = tuple(map(convert, bound))
+            elif bound is not None:
+                vars(self)[key] = None if bound == unbounded else convert(bound)
 
     @cached_property
     def value_set(self) -> frozenset[str]:

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from mdp_modeler.findings import Finding, SpecPath
-from mdp_modeler.phrasing import counted, listed, suggestion
-from mdp_modeler.spec.faults import invalid
+from mdp_modeler.phrasing import counted, listed
+from mdp_modeler.spec.faults import invalid, nearest
 from mdp_modeler.spec.labels import assignment
 from mdp_modeler.spec.models import BUILT_IN_POLICIES, NO_ACTION, Policy, Spec, Term, Variable
 from mdp_modeler.spec.scalars import shown
@@ -30,7 +30,7 @@ class _Names:
         return False
 
     def help(self, name: str) -> str:
-        return suggestion(name, self.known or ())
+        return nearest(name, self.known or ())
 
     def faults(self) -> Iterator[Finding]:
         for index, (name, paths) in enumerate(self.unknown.items()):
@@ -66,7 +66,7 @@ def name_faults(spec: Spec) -> Iterator[Finding]:
 def _clashes(spec: Spec) -> Iterator[Finding]:
     # A described spec evaluates next to nothing, so its params may share a variable's name.
     owners = dict.fromkeys(spec.params if spec.executable else (), "a param")
-    declared = [
+    declared: list[tuple[str, SpecPath, Collection[str]]] = [
         ("a state variable", ("state", "variables"), spec.state.space),
         ("an action variable", ("action", "variables"), spec.action.space if spec.action else {}),
         ("a `let` name", ("transition", "let"), spec.transition.let),

@@ -8,11 +8,13 @@ from typing import Any
 from mdp_modeler.expressions import Expression, ExpressionError, Name, Scope, check
 from mdp_modeler.expressions.tree import Constant
 from mdp_modeler.findings import Finding, SpecPath
+from mdp_modeler.spec.checks.comparisons import check_comparisons
 from mdp_modeler.spec.faults import invalid
 from mdp_modeler.spec.models import Choice, Draw, Formula, Spec, Variable
 from mdp_modeler.spec.scalars import shown
 
 Enums = dict[str, tuple[str, ...] | None]
+_DESCRIBED_PAY = "the params; in a described spec, a pay that varies takes `range` and `typical`"
 _MOST_FAULTS = 200
 """Each fault's help takes a pass over all names, so a flood of them is cut short."""
 
@@ -42,6 +44,10 @@ class _Scopes:
         self._spec = spec
         self._state = _enums(spec.state.space)
         self._choice = _enums(spec.variables)
+        numeric = [
+            name for name, item in spec.variables.items() if item.type not in ("enum", "text")
+        ]
+        self._numeric = {*numeric, *(f"next.{name}" for name in numeric)}
         lets = spec.transition.let.values()
         self._words = frozenset[str]().union(
             *filter(None, self._choice.values()), *map(_drawn_names, lets)
@@ -84,14 +90,7 @@ class _Scopes:
         if spec.outcome and spec.executable:
             yield ("outcome", "success"), spec.outcome.success, *state
             yield ("outcome", "score"), spec.outcome.score, *step
-        pay = (
-            step
-            if spec.executable
-            else (
-                Scope(spec.params),
-                "the params; in a described spec, a pay that varies takes `range` and `typical`",
-            )
-        )
+        pay = step if spec.executable else (Scope(spec.params), _DESCRIBED_PAY)
         for name, term in spec.terms.items():
             yield ("reward", "terms", name, "value"), term.value, *pay
             yield ("reward", "terms", name, "potential"), term.potential, *state
@@ -123,6 +122,8 @@ class _Scopes:
                 )
         try:
             check(expression, scope)
+            check_comparisons(expression, scope, self._numeric)
         except ExpressionError as error:
-            return invalid(path, error.message, error.help, at_value=True)
+            help = error.help or "correct the expression"
+            return invalid(path, error.message, help, at_value=True)
         return None

@@ -1,0 +1,56 @@
+"""Values as one line of YAML, spelt so that the reader gives them back."""
+
+import json
+import math
+import re
+from typing import Any
+
+from mdp_modeler.spec.scalars import Plain, resolved, resolved_tree, spelling
+
+_BARE = re.compile(r"(?:[\w(]|-[\w(.])[\w ()\[\],.+*/%<>=!'-]*(?<! )")
+# Other tools still read these as booleans.
+_OLD_BOOLEANS = ("yes", "no", "on", "off")
+
+
+def as_yaml(value: Any, *, in_flow: bool = False) -> str:
+    """`value` in flow style. `in_flow` says that it will stand inside `{...}` or `[...]`."""
+    if isinstance(value, dict):
+        entries = (f"{_key(key)}: {as_yaml(item, in_flow=True)}" for key, item in value.items())
+        return f"{{{', '.join(entries)}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(as_yaml(item, in_flow=True) for item in value)}]"
+    if isinstance(value, str):
+        return _text(value, in_flow)
+    if isinstance(value, float):
+        return _float(value)
+    return "null" if value is None else spelling(value)
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(resolved_tree(value), ensure_ascii=False)
+
+
+def _key(key: Any) -> str:
+    text = spelling(key)
+    return str(text) if text.isascii() and text.isdecimal() else _text(text, in_flow=True)
+
+
+def _text(text: str, in_flow: bool) -> str:
+    if not isinstance(resolved(Plain(text)), str):
+        return str(text) if isinstance(text, Plain) else _quoted(text)
+    breaks_flow = in_flow and (re.search(r"[,\[\]]", text) or text.count("(") > text.count(")"))
+    if _BARE.fullmatch(text) and not breaks_flow and text.lower() not in _OLD_BOOLEANS:
+        return str(text)
+    return _quoted(text)
+
+
+def _quoted(text: str) -> str:
+    quoted = json.dumps(text, ensure_ascii=False)
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in quoted)
+
+
+def _float(value: float) -> str:
+    if not math.isfinite(value):
+        return str(value).replace("inf", ".inf").replace("nan", ".nan")
+    digits, mark, exponent = repr(float(value)).partition("e")
+    return f"{digits if '.' in digits else digits + '.0'}{mark}{exponent}"

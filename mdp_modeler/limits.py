@@ -15,9 +15,7 @@ def outcome_limit(max_states: int) -> int:
     return 20_000_000 + 10 * max_states
 
 
-def horizon_limit(max_states: int) -> int:
-    """How many outcome rows times steps a numeric horizon may ask of backward induction."""
-    return 200 * outcome_limit(max_states)
-
-
-HORIZON_STEPS = 100_000
+def horizon_limit(max_states: int, outcomes: int) -> int:
+    """The longest numeric horizon for a model with this many outcome rows."""
+    # A step of backward induction costs as much as 20,000 rows, however small the model.
+    return (1_000_000_000 + 5_000 * max_states) // (20_000 + outcomes)

@@ -1,0 +1,216 @@
+"""Models given as arrays: `P` of shape (A, S, S), and `R` of shape (S,), (S, A) or (A, S, S)."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mdp_modeler.expressions import Name
+from mdp_modeler.expressions.columns import Array
+from mdp_modeler.findings import Finding, SpecError
+from mdp_modeler.model.distributions import improper
+from mdp_modeler.model.model import Model
+from mdp_modeler.model.rewards import Outcomes, Payment
+from mdp_modeler.model.space import Axis, Space
+from mdp_modeler.model.table import Table
+from mdp_modeler.solvers.dynamics import Dynamics, Floats, Ints, offsets
+from mdp_modeler.spec.probabilities import probability_fault
+
+
+class Matrices:
+    """Checked arrays, with one sparse row for each pair whose row of `P` is not all zero."""
+
+    def __init__(self, P: Any, R: Any) -> None:
+        stacked, self.action_count, self.state_count = _stacked("P", P)
+        stacked.eliminate_zeros()
+        # Row `a * S + s` of the stack is the pair (s, a); pairs are ordered by state.
+        rows = np.arange(stacked.shape[0]).reshape(self.action_count, -1).T.ravel()
+        rows = rows[np.diff(stacked.indptr)[rows] > 0]
+        self.action, self.state = np.divmod(rows, self.state_count)
+        self.transitions: sparse.csr_array = stacked[rows]
+        self.counts: Ints = np.diff(self.transitions.indptr)
+        self.rewards = None if R is None else self._rewards(R, rows)
+        """The reward of each stored entry of `transitions`."""
+
+    def _rewards(self, R: Any, rows: Ints) -> Floats:
+        states, actions = self.state_count, self.action_count
+        if _is_sparse_list(R):
+            stacked, *sizes = _stacked("R", R)
+            if sizes != [actions, states]:
+                raise self._wrong_rewards((sizes[0], sizes[1], sizes[1]))
+            entries = np.repeat(rows, self.counts), self.transitions.indices
+            return np.asarray(stacked[entries]).ravel() if len(rows) else np.zeros(0)
+        given = _numbers("R", R.toarray() if sparse.issparse(R) else R)
+        if given.shape == (actions, states, states):
+            action, state = (np.repeat(index, self.counts) for index in (self.action, self.state))
+            paid = given[action, state, self.transitions.indices]
+        elif given.shape in ((states,), (states, actions)):
+            each = given[self.state] if given.ndim == 1 else given[self.state, self.action]
+            paid = np.repeat(each, self.counts)
+        else:
+            raise self._wrong_rewards(given.shape)
+        if not np.isfinite(paid).all():
+            advice = "use finite rewards; to forbid an action, make its row of `P` all zero"
+            raise _invalid("`R` holds NaN or infinity for an action that is allowed", advice)
+        return np.asarray(paid, np.float64)
+
+    def _wrong_rewards(self, shape: tuple[int, ...]) -> SpecError:
+        S, A = self.state_count, self.action_count
+        known = {
+            (A, S): ("(A, S)", "pass `R.T`"),
+            (S, A, S): ("(S, A, S)", "pass `R.transpose(1, 0, 2)`"),
+            (S, S, A): ("(S, S, A)", "pass `R.transpose(2, 0, 1)`"),
+        }
+        wanted = f"give it the shape (S,), (S, A) or (A, S, S), with S = {S} and A = {A}"
+        layout, advice = known.get(shape, ("", ""))
+        found = f"`R` has shape {shape}" + (f", the layout {layout}" if layout else "")
+        return _invalid(found, f"{wanted}: {advice}" if advice else wanted)
+
+    def table(
+        self,
+        place: Callable[[Finding, int], Finding],
+        names: tuple[tuple[str, ...], tuple[str, ...]],
+    ) -> Table:
+        """The same as a table, with these state and action names."""
+        state, action = (np.repeat(index, self.counts) for index in (self.state, self.action))
+        following = self.transitions.indices.astype(np.int64)
+        return Table(*names, state, action, following, self.transitions.data, self.rewards, place)
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    return tuple(map(str, range(count)))
+
+
+def model_from_arrays(P: Any, R: Any, gamma: float, start: Any, horizon: int | None) -> Model:
+    _check_discount(gamma, horizon)
+    if R is None:
+        raise _invalid("`R` is missing", "pass the rewards; zeros will do")
+    given = Matrices(P, R)
+    states, transitions = given.state_count, given.transitions
+    totals = transitions @ np.ones(states)
+    outside, off = improper(transitions.data, totals)
+    if outside.any() or off.any():
+        names = numbered(states), numbered(given.action_count)
+        fault = given.table(lambda finding, _: finding, names).probability_fault()
+        assert fault is not None
+        raise SpecError([replace(fault, help=_layout_hint(P) or fault.help)])
+    transitions.data = np.maximum(transitions.data, 0) / np.repeat(totals, given.counts)
+
+    first_pair = offsets(np.bincount(given.state, minlength=states))
+    terminal, following = np.diff(first_pair) == 0, transitions.indices
+    never = np.broadcast_to(False, len(following))
+    outcomes = Outcomes(transitions.indptr, transitions.data, terminal[following], never, following)
+    if not transitions.data.all():
+        transitions = transitions.copy()
+        transitions.eliminate_zeros()
+    actions = tuple(map(Name, numbered(given.action_count)))
+    return Model(
+        dynamics=Dynamics(transitions, first_pair),
+        state_space=Space((Axis("state", "int", 0, states - 1),)),
+        action_space=Space((Axis("action", "enum", 0, len(actions) - 1, actions),)),
+        states={"state": np.arange(states)},
+        pair_action=given.action,
+        start=_start(start, terminal),
+        terminal=terminal,
+        success=None,
+        outcomes=outcomes,
+        terms={"reward": Payment.of(outcomes, given.rewards)},
+        gamma=float(gamma),
+        deadline=horizon and int(horizon),
+    )
+
+
+def _check_discount(gamma: Any, horizon: Any) -> None:
+    if isinstance(gamma, bool) or not isinstance(gamma, int | float | np.number):
+        raise _invalid(f"gamma is {gamma!r}, which is not a number", "pass one from 0 to 1")
+    if not 0 <= gamma <= 1:
+        message = f"gamma is {gamma}, which is outside [0, 1]"
+        raise SpecError([Finding(rule="gamma-range", message=message, help="pass one from 0 to 1")])
+    if horizon is not None and not (isinstance(horizon, int | np.integer) and horizon >= 1):
+        raise _invalid(
+            f"the horizon is {horizon!r}", "pass a whole number of steps from 1, or None"
+        )
+
+
+def _start(start: Any, terminal: Array) -> Floats:
+    states = len(terminal)
+    if start is None:
+        if terminal.all():
+            raise _invalid("every row of `P` is zero", "give some state an action")
+        return np.asarray(~terminal / (~terminal).sum())
+    given = _numbers("start", start)
+    if given.shape == () and given in range(states):
+        return np.asarray(np.arange(states) == given, np.float64)
+    if given.shape != (states,):
+        advice = f"pass a state's number below {states}, or {states} probabilities"
+        raise _invalid("`start` is neither a state nor a distribution over the states", advice)
+    if fault := probability_fault(given, (), "the start states"):
+        raise SpecError([fault])
+    return np.asarray(np.maximum(given, 0) / given.sum())
+
+
+def _is_sparse_list(matrices: Any) -> bool:
+    listed = isinstance(matrices, list | tuple) or getattr(matrices, "dtype", None) == np.dtype(
+        object
+    )
+    return listed and np.iterable(matrices) and any(map(sparse.issparse, matrices))
+
+
+def _stacked(name: str, matrices: Any) -> tuple[sparse.csr_array, int, int]:
+    """The A matrices one above the other, with A and S."""
+    if _is_sparse_list(matrices):
+        shapes = sorted({np.shape(matrix) for matrix in matrices})
+        if len(shapes) > 1 or len(shapes[0]) != 2 or not 0 < shapes[0][0] == shapes[0][1]:
+            found = " and ".join(map(str, shapes))
+            raise _invalid(f"`{name}` has matrices of shape {found}", "make each of them (S, S)")
+        parts = [sparse.csr_array(matrix, dtype=np.float64) for matrix in matrices]
+        stacked = sparse.csr_array(sparse.vstack(parts, format="csr"), copy=len(parts) == 1)
+        stacked.sum_duplicates()
+        actions, states = len(parts), shapes[0][0]
+    else:
+        dense = matrices if sparse.issparse(matrices) else _numbers(name, matrices)
+        if dense.ndim != 3 or dense.shape[1] != dense.shape[2] or not dense.size:
+            raise _wrong_layout(dense.shape)
+        actions, states, _ = dense.shape
+        stacked = sparse.csr_array(dense.reshape(-1, states)).astype(np.float64)
+    if not np.isfinite(stacked.data).all():
+        raise _invalid(f"`{name}` holds NaN or infinity", "use finite numbers")
+    return stacked, actions, states
+
+
+def _wrong_layout(shape: tuple[int, ...]) -> SpecError:
+    found, advice = f"`P` has shape {shape}", "give it the shape (A, S, S)"
+    if len(shape) == 3 and shape[0] == shape[2]:
+        found, advice = f"{found}, the layout (S, A, S)", f"{advice}: use `P.transpose(1, 0, 2)`"
+    elif len(shape) == 3 and shape[0] == shape[1]:
+        found, advice = f"{found}, the layout (S, S, A)", f"{advice}: use `P.transpose(2, 0, 1)`"
+    elif len(shape) == 2 and shape[0] == shape[1]:
+        found, advice = f"{found}, the layout (S, S)", f"{advice}: for one action, use `[P]`"
+    return _invalid(found, advice)
+
+
+def _layout_hint(P: Any) -> str:
+    """With as many actions as states, only the sums show the layout (S, S, A)."""
+    if isinstance(P, np.ndarray) and P.ndim == 3 and len(set(P.shape)) == 1:
+        if np.allclose(P.sum(axis=1), 1):
+            return (
+                "it sums to 1 along the middle axis, so the layout is (S, S, A) or each matrix is "
+                "transposed: use `P.transpose(2, 0, 1)` or `P.transpose(0, 2, 1)`"
+            )
+    return ""
+
+
+def _numbers(name: str, values: Any) -> Array:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise _invalid(f"`{name}` has rows of different lengths", "make it rectangular") from None
+    if array.dtype.kind not in "biuf":
+        raise _invalid(f"`{name}` holds {array.dtype} values", "fill it with real numbers")
+    return array.astype(np.float32) if array.dtype == np.float16 else array
+
+
+def _invalid(message: str, help: str) -> SpecError:
+    return SpecError([Finding(rule="invalid-spec", message=message, help=help)])

@@ -1,0 +1,72 @@
+"""Stops an enumeration that is past the size limit, before the memory is spent."""
+
+from dataclasses import dataclass
+
+from mdp_modeler.findings import Finding, Severity, SpecError, SpecPath
+from mdp_modeler.limits import horizon_limit, outcome_limit
+
+CHUNK_ROWS = 1 << 16
+"""Rows worked on at once: enough to hide Python's overhead, and few enough to stay in cache."""
+
+_WORK_PER_OUTCOME = 8
+
+
+class TooLarge(SpecError):
+    """The model is finite but over the limit."""
+
+    def __init__(self, message: str, path: SpecPath, max_states: int) -> None:
+        finding = Finding(
+            rule="not-analysed",
+            severity=Severity.WARNING,
+            message=message,
+            help=f"raise `--max-states` (now {max_states:,}), which lifts every size limit with "
+            "it, or check a smaller instance with `--set`",
+            path=path,
+        )
+        super().__init__([finding])
+
+
+@dataclass
+class Budget:
+    """What a model of `max_states` may hold, and how many rows have been worked through so far."""
+
+    max_states: int
+    work: int = 0
+
+    @property
+    def max_outcomes(self) -> int:
+        return outcome_limit(self.max_states)
+
+    @property
+    def max_batch(self) -> int:
+        """The most rows that one state, or one state and action, may branch into."""
+        return self.max_outcomes // 8
+
+    def spend(self, rows: float, path: SpecPath, *, foreseen: float = 0) -> None:
+        """Count rows about to be made; `foreseen` estimates the rows that must follow."""
+        limit = _WORK_PER_OUTCOME * self.max_outcomes
+        if self.work + max(rows, foreseen / 2) > limit:
+            self._refuse(f"the model has more than {limit:,} combinations to work through", path)
+        self.work += int(rows)
+
+    def check_batch(self, rows: float, what: str, path: SpecPath) -> None:
+        if rows > self.max_batch:
+            self._refuse(f"{what} than the limit of {self.max_batch:,}", path)
+
+    def check_states(self, states: int) -> None:
+        if states > self.max_states:
+            message = f"the model has more states than the limit of {self.max_states:,}"
+            self._refuse(message, ("state",))
+
+    def check_outcomes(self, outcomes: int) -> None:
+        if outcomes > self.max_outcomes:
+            message = f"the model has more outcomes than the limit of {self.max_outcomes:,}"
+            self._refuse(message, ("transition",))
+
+    def check_horizon(self, steps: int | None, outcomes: int) -> None:
+        if steps and steps > (limit := horizon_limit(self.max_states, outcomes)):
+            message = f"the horizon of {steps:,} steps is over this model's limit of {limit:,}"
+            self._refuse(message, ("discount", "horizon"))
+
+    def _refuse(self, message: str, path: SpecPath) -> None:
+        raise TooLarge(message, path, self.max_states)

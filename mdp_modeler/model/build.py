@@ -1,0 +1,140 @@
+"""Enumerates a finite spec into a Model, or says why that cannot be done."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mdp_modeler.expressions.columns import Array
+from mdp_modeler.findings import Basis, Finding, SpecError
+from mdp_modeler.limits import SOLVE_STATES
+from mdp_modeler.model import compiler
+from mdp_modeler.model.budget import Budget
+from mdp_modeler.model.expansion import Expander, Expansion
+from mdp_modeler.model.exploration import explore, steps_from_start, sweep
+from mdp_modeler.model.faults import model_faults
+from mdp_modeler.model.model import Model
+from mdp_modeler.model.rewards import Outcomes, Payment, Potential
+from mdp_modeler.model.space import positions
+from mdp_modeler.model.starts import Start
+from mdp_modeler.model.world import World
+from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints, offsets
+from mdp_modeler.spec.models import Draw, Spec
+
+
+def build_model(spec: Spec, max_states: int = SOLVE_STATES, *, look_ahead: bool = False) -> Model:
+    """The spec's model. SpecError holds the validity findings, or `not-analysed`.
+
+    Nothing past a numeric horizon is reached. With `look_ahead` the model goes as far again, so
+    that the states short of the horizon can be valued with all of it still to go.
+    """
+    try:
+        world = World(spec)
+        _require_finite(world)
+        return _enumerated(world, Budget(max_states), look_ahead)
+    except SpecError as error:
+        proved = (
+            replace(found, evidence=Basis.PROVED) if found.rule != "not-analysed" else found
+            for found in error.findings
+        )
+        raise SpecError(map(spec.source.place, proved)) from None
+
+
+def _require_finite(world: World) -> None:
+    spec = world.spec
+    if spec.finite:
+        return
+    start = spec.state.start if isinstance(spec.state.start, dict) else {}
+    formulas = {("state", "start"): start, ("transition", "let"): spec.transition.let}
+    formulas["transition", "next"] = spec.transition.next or {}
+    causes = [
+        ((part, "variables", axis.name), f"`{axis.name}` is a `float` or has no bounds")
+        for part, space in (("state", world.states), ("action", world.actions))
+        for axis in space.axes
+        if not axis.finite
+    ] + [
+        ((*path, name), f"`{name}` is a continuous draw")
+        for path, given in formulas.items()
+        for name, formula in given.items()
+        if isinstance(formula, Draw) and not formula.finite
+    ]
+    path, cause = causes[0]
+    advice = "use bounded `int` variables and finite draws, or estimate values with `simulate`"
+    message = f"the model is not finite, so it has no exact solution: {cause}"
+    raise SpecError([Finding(rule="invalid-spec", message=message, help=advice, path=path)])
+
+
+def _enumerated(world: World, budget: Budget, look_ahead: bool) -> Model:
+    deadline = world.spec.deadline
+    budget.check_horizon(deadline, 0)
+    if world.table:
+        budget.check_states(world.states.size)
+    start, chances = Start(world).distribution(budget)
+    expander = Expander(world, budget)
+    depth = 2 * deadline if deadline and look_ahead else deadline
+    found = sweep(expander) if world.table else explore(expander, start, depth)
+    budget.check_horizon(deadline, found.size)
+
+    troubled = found.states["faulty"] | found.states["stuck"]
+    reachable = None
+    if troubled.any() or world.table or depth != deadline:
+        steps = steps_from_start(found, start)
+        reachable = (steps >= 0) & (steps <= (deadline or len(steps)))
+        if faults := model_faults(expander, found, steps, reachable):
+            raise SpecError(faults)
+        if found.states["faulty"].any():
+            found = found.take(np.arange(len(steps)), ~found.states["faulty"])
+    return _assembled(world, found, start, chances, reachable)
+
+
+def _assembled(
+    world: World, found: Expansion, start: Array, chances: Floats, reachable: Bools | None
+) -> Model:
+    spec, states, count = world.spec, found.states, len(found.keys)
+    moves, first_move = found.outcomes["moves"], offsets(found.pairs["moves"])
+    following = positions(found.keys, moves.pop("next")).astype(np.int32)
+    paid = found.outcomes.get("pay", moves)
+    ends, succeeds = (
+        np.broadcast_to(np.asarray(paid[name], bool), len(paid["probability"]))
+        for name in (compiler.ENDS, compiler.SUCCEEDS)
+    )
+    if paid is moves:
+        outcomes = Outcomes(first_move, paid["probability"], ends, succeeds, following)
+    else:
+        outcomes = Outcomes(offsets(found.pairs["pay"]), paid["probability"], ends, succeeds, None)
+    terms: dict[str, Payment | Potential] = {
+        name: Payment.of(outcomes, paid[compiler.pay_column(name)], term.weight)
+        if term.potential is None
+        else Potential(term.weight, states[compiler.potential_column(name)] + np.zeros(count))
+        for name, term in spec.terms.items()
+    }
+    initial = np.zeros(count)
+    initial[positions(found.keys, start)] = chances
+    judged = spec.outcome is not None and spec.outcome.success is not None
+    return Model(
+        dynamics=Dynamics(
+            _matrix(moves["probability"], following, first_move, count), offsets(states["pairs"])
+        ),
+        state_space=world.states,
+        action_space=world.actions,
+        states=world.states.decode(found.keys),
+        pair_action=found.pairs["action"],
+        start=initial,
+        terminal=states[compiler.TERMINAL],
+        success=states[compiler.SUCCESS] if judged else None,
+        outcomes=outcomes,
+        terms=terms,
+        gamma=world.gamma,
+        deadline=spec.deadline,
+        clip=spec.reward.clip if spec.reward else None,
+        score=Payment.of(outcomes, paid[compiler.SCORE]) if compiler.SCORE in paid else None,
+        within_reach=reachable,
+        world=world,
+    )
+
+
+def _matrix(probability: Floats, following: Ints, first: Ints, count: int) -> csr_array:
+    parts = probability.copy(), following.copy(), first.astype(np.int32)
+    matrix = csr_array(parts, shape=(len(first) - 1, count))
+    matrix.sum_duplicates()
+    return matrix

@@ -1,0 +1,186 @@
+"""Turns an executable spec into instructions. A table, a file and `next` all end up alike."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mdp_modeler.expressions import Expression
+from mdp_modeler.expressions.columns import Coded
+from mdp_modeler.findings import SpecPath
+from mdp_modeler.model.chance import Chance, Step, compiled
+from mdp_modeler.model.instructions import Computed, Constants, Derived
+from mdp_modeler.model.space import Axis, Space
+from mdp_modeler.model.table import Table
+from mdp_modeler.spec.models import NO_ACTION, Spec, Term
+
+# Our own columns have a `#`, which no user's name can have.
+TERMINAL, SUCCESS, ALLOWED, SCORE = "#terminal", "#success", "#allowed", "#score"
+ENDS, SUCCEEDS, _FAILS, _GOES_ON = "#ends", "#succeeds", "#fails", "#goes-on"
+_GATES = {"step": None, "success": SUCCEEDS, "failure": _FAILS, "end": ENDS}
+
+
+def next_column(variable: str) -> str:
+    return f"next.{variable}"
+
+
+def pay_column(term: str) -> str:
+    return f"#pay {term}"
+
+
+def potential_column(term: str) -> str:
+    return f"#potential {term}"
+
+
+class Compiler:
+    """The instructions about one state, about one action in it, and about a whole step."""
+
+    def __init__(self, spec: Spec, states: Space, actions: Space, table: Table | None) -> None:
+        self._spec, self._states, self._actions, self._table = spec, states, actions, table
+        self.constants = Constants(spec.params)
+
+    def about_state(self) -> list[Step]:
+        """TERMINAL, SUCCESS and each potential."""
+        steps = [*self._conditions(TERMINAL, SUCCESS, {}), _negated(_GOES_ON, TERMINAL)]
+        for name, term in self._spec.terms.items():
+            if isinstance(term.potential, Expression):
+                path = ("reward", "terms", name, "potential")
+                steps.append(self._amount(potential_column(name), path, term.potential, _GOES_ON))
+        return steps
+
+    def about_action(self) -> list[Step]:
+        """ALLOWED, as far as `action.allowed` decides it."""
+        if not self._spec.action or self._spec.action.allowed is None:
+            return [_constant(ALLOWED, True)]
+        allowed = self._spec.action.allowed
+        return [Computed(ALLOWED, ("action", "allowed"), allowed, self.constants, "truth")]
+
+    def about_step(self) -> list[Step]:
+        """Each next value, ENDS, SUCCEEDS, each term's pay before its weight, and SCORE."""
+        aliases = {axis.name: next_column(axis.name) for axis in self._states.axes}
+        steps = self._table_moves(self._table) if self._table else self._moves()
+        steps += self._conditions(ENDS, SUCCEEDS, aliases)
+        steps.append(Derived(_FAILS, (ENDS, SUCCEEDS), lambda ends, wins: ends > wins))
+        for name, term in self._spec.terms.items():
+            if term.potential is None:
+                steps.append(self._pay(name, term))
+        if self._spec.outcome and self._spec.outcome.score:
+            steps.append(self._amount(SCORE, ("outcome", "score"), self._spec.outcome.score, None))
+        return steps
+
+    def _moves(self) -> list[Step]:
+        transition, steps = self._spec.transition, list[Step]()
+        for name, formula in transition.let.items():
+            steps += compiled(name, ("transition", "let", name), formula, self.constants)
+        for axis in self._states.axes:
+            column, path = next_column(axis.name), ("transition", "next", axis.name)
+            if given := (transition.next or {}).get(axis.name):
+                steps += compiled(column, path, given, self.constants, axis)
+            else:
+                steps.append(Derived(column, (axis.name,), lambda unchanged: unchanged))
+        return steps
+
+    def _table_moves(self, table: Table) -> list[Step]:
+        names = self._states.axes[0].values
+        action = Derived("", ("action",), codes_of) if self._actions.axes else _constant("", 0)
+        state = Derived("", ("state",), codes_of)
+        steps: list[Step] = [
+            Chance("#row", ("transition",), (state, action), table.draw),
+            Derived(next_column("state"), ("#row",), lambda row: Coded(table.next[row], names)),
+        ]
+        if table.reward is not None:
+            steps.append(Derived("file.reward", ("#row",), table.reward.__getitem__))
+        return steps
+
+    def _conditions(self, terminal: str, success: str, aliases: dict[str, str]) -> list[Step]:
+        succeeds = self._spec.outcome.success if self._spec.outcome else None
+        return [
+            self._condition(terminal, ("state", "terminal"), self._spec.state.terminal, aliases),
+            self._condition(success, ("outcome", "success"), succeeds, aliases),
+        ]
+
+    def _condition(
+        self,
+        column: str,
+        path: SpecPath,
+        states: Expression | tuple[str, ...] | None,
+        aliases: dict[str, str],
+    ) -> Step:
+        if isinstance(states, Expression):
+            return Computed(column, path, states, self.constants, "truth", aliases=aliases)
+        if not states:
+            return _constant(column, False)
+        axis = self._states.axes[0]
+        members = np.zeros(axis.size, bool)
+        members[[axis.positions[name] for name in states]] = True
+        source = aliases.get(axis.name, axis.name)
+        return Derived(column, (source,), lambda state: members[codes_of(state, axis)])
+
+    def _amount(self, column: str, path: SpecPath, amount: Expression, gate: str | None) -> Step:
+        return Computed(column, path, amount, self.constants, "number", gate)
+
+    def _pay(self, name: str, term: Term) -> Step:
+        column, gate, value = pay_column(name), _GATES[term.when], term.value
+        if isinstance(value, Expression):
+            return self._amount(column, ("reward", "terms", name, "value"), value, gate)
+        inputs, paid = self._table_pay(term) if value is None else ((), lambda: value)
+        if gate is None:
+            return Derived(column, inputs, paid)
+        return Derived(column, (gate, *inputs), lambda due, *rest: due * paid(*rest))
+
+    def _table_pay(self, term: Term) -> tuple[tuple[str, ...], Callable[..., Any]]:
+        """The columns that a reward table is looked up by, and the look-up."""
+        states = self._states.axes[0]
+        actions = self._actions.axes[0] if self._actions.axes else None
+        action_at = actions.positions if actions else {NO_ACTION: 0}
+        sizes = (states.size, len(action_at), states.size)
+        entries: list[dict[int, float]] = [{}, {}, {}]
+        for state, action, after, pay in term.entries():
+            key, depth = states.positions[state], 0
+            if action is not None:
+                key, depth = key * sizes[1] + action_at[action], 1
+            if after is not None:
+                key, depth = key * sizes[2] + states.positions[after], 2
+            entries[depth][key] = pay
+        while len(entries) > 1 and not entries[-1]:
+            entries.pop()
+        levels = [_sparse_lookup(level) for level in entries]
+        axes = (states, actions, states)[: len(levels)]
+
+        def paid(*columns: Any) -> Any:
+            key, total = 0, 0.0
+            for lookup, size, axis, column in zip(levels, sizes, axes, columns, strict=False):
+                key = key * size + (codes_of(column, axis) if axis else 0)
+                total = total + lookup(key)
+            return total
+
+        action_column = actions.name if actions else states.name
+        return (states.name, action_column, next_column(states.name))[: len(levels)], paid
+
+
+def codes_of(column: Any, axis: Axis | None = None) -> Any:
+    """An enum column as positions; a name that all rows share needs its `axis`."""
+    if isinstance(column, Coded):
+        return column.codes
+    return axis.positions[column] if axis and isinstance(column, str) else column
+
+
+def _sparse_lookup(entries: dict[int, float]) -> Callable[[Any], Any]:
+    if not entries:
+        return lambda _: 0.0
+    keys = np.array(sorted(entries))
+    values = np.array([entries[key] for key in keys.tolist()], np.float64)
+
+    def lookup(key: Any) -> Any:
+        at = np.minimum(np.searchsorted(keys, key), len(keys) - 1)
+        return np.where(keys[at] == key, values[at], 0.0)
+
+    return lookup
+
+
+def _constant(column: str, value: Any) -> Derived:
+    return Derived(column, (), lambda: value)
+
+
+def _negated(column: str, source: str) -> Derived:
+    return Derived(column, (source,), lambda holds: holds ^ True)

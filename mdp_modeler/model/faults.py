@@ -1,0 +1,73 @@
+"""The findings for states where a rule fails or no action is allowed: one for each cause."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mdp_modeler.expressions.columns import Array
+from mdp_modeler.findings import Finding, SpecPath
+from mdp_modeler.model.budget import Budget
+from mdp_modeler.model.expansion import Expander, Expansion
+from mdp_modeler.phrasing import counted
+from mdp_modeler.solvers.dynamics import Bools, Ints
+
+_MOST_LISTED = 100
+
+
+def model_faults(
+    expander: Expander, found: Expansion, steps: Ints, reachable: Bools
+) -> list[Finding]:
+    """`steps` from the start order the states, so that each example is the nearest one."""
+    world = expander.world
+    acts = reachable & (steps != world.spec.deadline)
+    # All the states of a table are solved, so none may fail.
+    faulty = found.states["faulty"] & (True if world.table else reachable)
+
+    def nearest_first(states: Bools) -> Array:
+        chosen = np.flatnonzero(states)
+        return found.keys[chosen[np.argsort(steps[chosen].astype(np.uint64), kind="stable")]]
+
+    again = Expander(world, Budget(expander.budget.max_states), faults=[])
+    idle = np.zeros_like(faulty) if world.table else ~acts
+    for states, act in ((faulty & ~idle, True), (faulty & idle, False)):
+        for _ in again.batches(nearest_first(states), act=act):
+            pass
+    findings = _by_cause(again)
+    stuck = nearest_first(found.states["stuck"] & acts)
+    return [*findings, _dead_end(expander, stuck)] if len(stuck) else findings
+
+
+def _by_cause(expander: Expander) -> list[Finding]:
+    causes: dict[tuple[str, SpecPath], tuple[Finding, list[Array]]] = {}
+    for fault in expander.faults or ():
+        finding = expander.explained(fault)
+        causes.setdefault((finding.rule, finding.path), (finding, []))[1].append(fault.keys)
+    return [
+        _counted(finding, len(np.unique(np.concatenate(keys)))) for finding, keys in causes.values()
+    ]
+
+
+def _dead_end(expander: Expander, keys: Array) -> Finding:
+    world, spec = expander.world, expander.world.spec
+    states = world.states.decode(keys[:_MOST_LISTED])
+    name = world.states.label(states, 0)
+    path: SpecPath = ("action", "allowed")
+    advice = "allow an action there, or add the state to `state.terminal`"
+    if world.table and not (world.table.state == keys[0]).any():
+        path = ("transition", "file") if spec.transition.file else ("transition", "table", name)
+        advice = "give it a row (it may lead back to itself), or add it to `state.terminal`"
+    lacks = "action" if spec.action else "next state"
+    finding = Finding(
+        rule="dead-end",
+        message=f"state `{name}` is not terminal, but has no {lacks}",
+        help=advice,
+        path=path,
+        witness={"states": world.states.records(states)},
+    )
+    return _counted(finding, len(keys))
+
+
+def _counted(finding: Finding, count: int) -> Finding:
+    others = f" (and in {counted(count - 1, 'more state')})" if count > 1 else ""
+    witness = {**finding.witness, "count": count}
+    return replace(finding, message=finding.message + others, witness=witness)

@@ -1,0 +1,157 @@
+"""A finite model: one sparse row for each allowed state-action pair, and what each term pays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mdp_modeler.model.rewards import Outcomes, Payment, Potential, total_reward
+from mdp_modeler.model.space import Columns, Space, select
+from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints
+
+if TYPE_CHECKING:
+    from mdp_modeler.model.world import World
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """States are numbered in row-major order of their variables, and pairs by state, then action.
+
+    `dataclasses.replace` with other `terms` or another `gamma` is cheap, and shares the dynamics.
+    """
+
+    dynamics: Dynamics
+    state_space: Space
+    action_space: Space
+    states: Columns
+    pair_action: Ints
+    """The key in `action_space` of each pair's action."""
+    start: Floats
+    terminal: Bools
+    """The terminal states. States at a deadline, or dead ends out of reach, have no pairs either."""
+    success: Bools | None
+    outcomes: Outcomes
+    terms: Mapping[str, Payment | Potential]
+    gamma: float
+    deadline: int | None = None
+    clip: tuple[float, float] | None = None
+    score: Payment | None = None
+    within_reach: Bools | None = None
+    """The states that can occur, if not all can: see `reachable`."""
+    world: "World | None" = field(default=None)
+    """The rules that the model was built from; None for one made from arrays."""
+
+    @classmethod
+    def from_arrays(
+        cls, P: Any, R: Any, gamma: float, *, start: Any = None, horizon: int | None = None
+    ) -> "Model":
+        """A model from `P` of shape (A, S, S), or a list of A sparse matrices, and `R`.
+
+        `R` has shape (S,), (S, A) or (A, S, S). An all-zero row of `P` is an action that is not
+        allowed, and a state with no action is terminal. `start` is a state's number or a
+        distribution; by default it is uniform over the states that are not terminal.
+        """
+        from mdp_modeler.model.arrays import model_from_arrays
+
+        return model_from_arrays(P, R, gamma, start, horizon)
+
+    def __repr__(self) -> str:
+        pairs = self.dynamics.pair_count
+        return f"Model({self.state_count:,} states, {pairs:,} pairs, gamma={self.gamma})"
+
+    @property
+    def state_count(self) -> int:
+        return self.dynamics.state_count
+
+    @cached_property
+    def reachable(self) -> Bools:
+        """The states that can occur from the start, by the deadline if there is one."""
+        return np.ones(self.state_count, bool) if self.within_reach is None else self.within_reach
+
+    @cached_property
+    def rewards(self) -> Floats:
+        """Each pair's expected reward."""
+        return self._expected_rewards(last=False)
+
+    @cached_property
+    def last_rewards(self) -> Floats | None:
+        """The same for the step that reaches the deadline, if potentials make that differ."""
+        shaped = any(isinstance(term, Potential) for term in self.terms.values())
+        return self._expected_rewards(last=True) if self.deadline and shaped else None
+
+    def _expected_rewards(self, last: bool) -> Floats:
+        if self.clip is not None:
+            return self.outcomes.mean(self.outcome_rewards(last=last))
+        pays = [self.expected_pay(name, last=last) for name in self.terms]
+        return pays[0] if len(pays) == 1 else total_reward(pays, None, self.dynamics.pair_count)
+
+    def expected_pay(self, name: str, *, last: bool = False) -> Floats:
+        """What a term pays each pair on average, after its weight and before `clip`."""
+        term = self.terms[name]
+        if isinstance(term, Payment):
+            return term.expected if term.weight == 1 else term.weight * term.expected
+        later = 0.0 if last else self.gamma * (self.dynamics.transitions @ term.values)
+        now = term.values[self.dynamics.pair_state]
+        return term.weight * total_reward([later, -now], None, len(now))
+
+    def outcome_pay(
+        self, name: str, *, last: bool = False, rows: Ints | slice = slice(None)
+    ) -> Floats:
+        """What a term pays on each outcome, or on `rows` of them, after its weight."""
+        term, outcomes = self.terms[name], self.outcomes
+        if isinstance(term, Payment):
+            return term.weight * term.amounts[rows]
+        if outcomes.next_state is None:
+            return self.expected_pay(name, last=last)[outcomes.pair[rows]]
+        later = 0.0 if last else self.gamma * term.values[outcomes.next_state[rows]]
+        return term.weight * (later - term.values[self.dynamics.pair_state[outcomes.pair[rows]]])
+
+    def outcome_rewards(
+        self,
+        names: Sequence[str] | None = None,
+        *,
+        last: bool = False,
+        rows: Ints | slice = slice(None),
+    ) -> Floats:
+        """The reward on each outcome, after `clip`, from all terms or from those named."""
+        chosen = self.terms if names is None else names
+        pays = (self.outcome_pay(name, last=last, rows=rows) for name in chosen)
+        return total_reward(pays, self.clip, len(self.outcomes.probability[rows]))
+
+    def step_pay(
+        self, pair: int, next_state: int, *, last: bool = False
+    ) -> tuple[float, dict[str, float]]:
+        """The mean reward, and each term's mean pay, when `pair` leads to `next_state`."""
+        outcomes = self.outcomes
+        rows = np.arange(outcomes.first[pair], outcomes.first[pair + 1])
+        if outcomes.next_state is not None:
+            rows = rows[outcomes.next_state[rows] == next_state]
+        share = outcomes.probability[rows] / outcomes.probability[rows].sum()
+        pay = {n: float(share @ self.outcome_pay(n, last=last, rows=rows)) for n in self.terms}
+        return float(share @ self.outcome_rewards(last=last, rows=rows)), pay
+
+    def reweighed(self, weights: Mapping[str, float]) -> "Model":
+        """The same model with other weights on some terms."""
+        changed = {name: replace(self.terms[name], weight=w) for name, w in weights.items()}
+        return replace(self, terms={**self.terms, **changed})
+
+    def state_records(self, states: Ints | slice = slice(None)) -> list[dict[str, Any]]:
+        """States as mappings from variable to value."""
+        return self.state_space.records(select(self.states, states))
+
+    def state_labels(self, states: Ints) -> list[str]:
+        return self.state_space.labels(select(self.states, states), len(states))
+
+    def state_label(self, state: int) -> str:
+        return self.state_space.label(self.states, state)
+
+    def action_labels(self, pairs: Ints | slice = slice(None)) -> list[str]:
+        """The names of these pairs' actions: `up`, `order=3` or `a=1,b=2`."""
+        keys, which = np.unique(self.pair_action[pairs], return_inverse=True)
+        names = self.action_space.labels(self.action_space.decode(keys), len(keys))
+        return [names[position] for position in which.tolist()]
+
+    def action_label(self, pair: int) -> str:
+        return self.action_labels(np.array([pair]))[0]

@@ -1,0 +1,180 @@
+"""Runs instructions over many rows, following either every outcome of a draw or one sample."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from mdp_modeler.expressions.columns import Array, arrays_in, group_rows, rows_of
+from mdp_modeler.findings import Finding
+from mdp_modeler.model.budget import CHUNK_ROWS, Budget
+from mdp_modeler.model.chance import Chance, Step
+from mdp_modeler.model.distributions import Distribution
+from mdp_modeler.model.instructions import Values
+from mdp_modeler.solvers.dynamics import Floats, Ints, offsets
+
+_WORTH_MERGING = 8
+"""Rows for each input row, below which merging costs more than it saves."""
+
+
+@dataclass
+class Rows:
+    """Ways in which the input rows can go on, sorted by the input row that each comes from."""
+
+    origin: Ints
+    probability: Floats
+    columns: dict[str, Any]
+
+    def __len__(self) -> int:
+        return len(self.origin)
+
+    def take(self, rows: Array | slice) -> "Rows":
+        columns = {name: rows_of(column, rows) for name, column in self.columns.items()}
+        return Rows(self.origin[rows], self.probability[rows], columns)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The input rows on which one instruction fails, and the finding for the first of them."""
+
+    origins: Ints
+    explain: Callable[[], Finding]
+
+
+class Program:
+    """The instructions that `outputs` need, in the order that keeps the fewest rows alive.
+
+    Each draw waits until it is needed, and everything else runs as early as it can. A draw's
+    outcomes are then soon used up, and rows that differed only in it can be merged.
+    """
+
+    def __init__(self, instructions: Sequence[Step], outputs: Sequence[str]) -> None:
+        self.outputs = tuple(outputs)
+        self._steps, self._random = _scheduled(instructions, outputs)
+        last_use = {step.name: at for at, step in enumerate(self._steps)}
+        last_use |= {name: at for at, step in enumerate(self._steps) for name in step.reads}
+        last_use |= dict.fromkeys(outputs, len(self._steps))
+        self._last_use = last_use
+
+    @property
+    def draws(self) -> list[Chance]:
+        return [step for step in self._steps if isinstance(step, Chance)]
+
+    def sample(
+        self, columns: Values, count: int, rng: np.random.Generator | None, failures: list[Failure]
+    ) -> Rows:
+        """One outcome for each row. Rows that fail are left out, and noted in `failures`."""
+        rows = self._started(columns, count)
+        for at, step in enumerate(self._steps):
+            rows, result = self._run(step, rows, failures)
+            if not len(rows):
+                break
+            if isinstance(result, Distribution):
+                assert rng is not None
+                result = result.sample(rng, len(rows))
+            self._store(rows, at, result)
+        return rows
+
+    def enumerate(
+        self, columns: Values, count: int, budget: Budget, failures: list[Failure]
+    ) -> Iterator[Rows]:
+        """Every outcome of each row, in batches that never part the outcomes of one row."""
+        pending = [(self._started(columns, count), 0, 1)]
+        while pending:
+            rows, first, siblings = pending.pop()
+            for at in range(first, len(self._steps)):
+                step = self._steps[at]
+                if isinstance(step, Chance) and at > first:
+                    rows = self._merged(rows)
+                rows, result = self._run(step, rows, failures)
+                if not len(rows):
+                    break
+                if isinstance(step, Chance):
+                    counts = np.broadcast_to(result.counts(), len(rows))
+                    total = counts.sum(dtype=np.float64)
+                    if total > 4 * CHUNK_ROWS and rows.origin[0] < rows.origin[-1]:
+                        budget.spend(0, step.path, foreseen=total * siblings)
+                        parts = _parts(rows, counts)
+                        pending += [(part, at, siblings * len(parts)) for part in reversed(parts)]
+                        break
+                    budget.check_batch(total, "this draw makes more outcomes at once", step.path)
+                    budget.spend(total, step.path)
+                    rows = self._branched(rows, at, result, counts)
+                else:
+                    self._store(rows, at, result)
+            else:
+                yield self._merged(rows)
+
+    def _started(self, columns: Values, count: int) -> Rows:
+        needed = {name: column for name, column in columns.items() if name in self._last_use}
+        return Rows(np.arange(count), np.ones(count), needed)
+
+    def _run(self, step: Step, rows: Rows, failures: list[Failure]) -> tuple[Rows, Any]:
+        while len(rows):
+            result, problems = step.run(rows.columns)
+            if not problems:
+                return rows, result
+            failed = np.broadcast_to(problems[0].rows, len(rows))
+            explain = partial(problems[0].explain, int(failed.argmax()))
+            failures.append(Failure(rows.origin[failed], explain))
+            rows = rows.take(np.flatnonzero(~failed))
+        return rows, None
+
+    def _store(self, rows: Rows, at: int, result: Any) -> None:
+        rows.columns[self._steps[at].name] = result
+        rows.columns = self._alive(rows.columns, at)
+
+    def _alive(self, columns: dict[str, Any], at: int) -> dict[str, Any]:
+        return {name: column for name, column in columns.items() if self._last_use[name] > at}
+
+    def _branched(self, rows: Rows, at: int, draw: Distribution, counts: Ints) -> Rows:
+        parent = np.repeat(np.arange(len(rows)), counts)
+        value, probability = draw.outcomes(parent, np.arange(len(parent)) - offsets(counts)[parent])
+        if not np.all(probability * rows.probability.min()):
+            possible = np.flatnonzero(probability * rows.probability[parent])
+            parent, value = parent[possible], value[possible]
+            probability = rows_of(probability, possible)
+        branched = Rows(rows.origin, rows.probability, self._alive(rows.columns, at)).take(parent)
+        branched.probability *= probability
+        self._store(branched, at, value)
+        return branched
+
+    def _merged(self, rows: Rows) -> Rows:
+        if len(rows) < _WORTH_MERGING * (rows.origin[-1] - rows.origin[0] + 1):
+            return rows
+        random = [column for name, column in rows.columns.items() if name in self._random]
+        member, group = group_rows([rows.origin, *(a for c in random for a in arrays_in(c))])
+        if len(member) == len(rows):
+            return rows
+        merged = rows.take(member)
+        merged.probability = np.bincount(group, rows.probability).astype(np.float64, copy=False)
+        return merged
+
+
+def _scheduled(
+    instructions: Sequence[Step], outputs: Sequence[str]
+) -> tuple[list[Step], Collection[str]]:
+    """The needed instructions in running order, and the names of the random ones."""
+    urgency = {name: rank for rank, name in reversed(list(enumerate(outputs)))}
+    for step in reversed(instructions):
+        for name in step.reads if step.name in urgency else ():
+            urgency[name] = min(urgency.get(name, len(outputs)), urgency[step.name])
+    needed = [step for step in instructions if step.name in urgency]
+    draws = sorted((s.name for s in needed if isinstance(s, Chance)), key=urgency.__getitem__)
+    stage = {name: rank + 1 for rank, name in enumerate(draws)}
+    for step in needed:
+        stage.setdefault(step.name, max((stage.get(name, 0) for name in step.reads), default=0))
+    ordered = sorted(needed, key=lambda step: stage[step.name])
+    return ordered, {name for name, rank in stage.items() if rank}
+
+
+def _parts(rows: Rows, counts: Ints) -> list[Rows]:
+    """`rows` cut between origins, into parts that branch into about a chunk each."""
+    firsts = np.flatnonzero(np.diff(rows.origin, prepend=-1))
+    before = np.cumsum(counts, dtype=np.float64)[firsts] - counts[firsts]
+    cuts = firsts[np.flatnonzero(np.diff(before // (2 * CHUNK_ROWS), prepend=-1))]
+    bounds = [*cuts.tolist(), len(rows)] if len(cuts) > 1 else [0, int(firsts[-1]), len(rows)]
+    return [rows.take(slice(first, last)) for first, last in pairwise(bounds)]

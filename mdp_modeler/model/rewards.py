@@ -1,0 +1,85 @@
+"""What steps pay, term by term, kept so that a repair can reweigh without rebuilding."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mdp_modeler.solvers.dynamics import EPSILON, Bools, Floats, Ints
+
+
+def total_reward(pays: Iterable[Any], clip: tuple[float, float] | None, count: int) -> Floats:
+    """The reward of each of `count` steps, from what each term pays on it after its weight."""
+    total, size = np.zeros(count), np.zeros(count)
+    for pay in pays:
+        total += pay
+        size += np.abs(pay)
+    total = without_rounding(total, size)
+    return total if clip is None else np.clip(total, *clip)
+
+
+def without_rounding(total: Floats, size: Any) -> Floats:
+    """Sums of parts of this total size, exactly 0 where the parts cancel.
+
+    At gamma 1 a fair gamble is a free loop, and 1e-17 a step would be an infinite return.
+    """
+    total[np.abs(total) < 8 * EPSILON * size] = 0
+    return total
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """The ways in which each pair can turn out: those of pair `p` are `first[p]:first[p + 1]`."""
+
+    first: Ints
+    probability: Floats
+    ends: Bools
+    """Whether it lands in a terminal state."""
+    succeeds: Bools
+    next_state: Ints | None
+    """None for a model with so many draws that pay was enumerated apart from movement."""
+
+    def __len__(self) -> int:
+        return len(self.probability)
+
+    @cached_property
+    def pair(self) -> Ints:
+        """The pair that each outcome belongs to."""
+        return np.repeat(np.arange(len(self.first) - 1), np.diff(self.first))
+
+    def mean(self, amounts: Floats | Bools) -> Floats:
+        """Each pair's expectation of an amount that is given for each outcome."""
+        if not len(self):
+            return np.zeros(0)
+        if amounts.strides == (0,):
+            return np.full(len(self.first) - 1, amounts[0], np.float64)
+        parts = self.probability * amounts
+        mean: Floats = np.add.reduceat(parts, self.first[:-1])
+        if parts.min() < 0 < parts.max():
+            return without_rounding(mean, np.add.reduceat(np.abs(parts), self.first[:-1]))
+        return mean
+
+
+@dataclass(frozen=True, eq=False)
+class Payment:
+    """A term that pays an amount on each outcome. `expected` is its mean for each pair."""
+
+    weight: float
+    amounts: Floats
+    expected: Floats
+
+    @classmethod
+    def of(cls, outcomes: Outcomes, amounts: Any, weight: float = 1.0) -> "Payment":
+        """From one amount for all outcomes, or one for each."""
+        each = np.broadcast_to(np.asarray(amounts, np.float64), len(outcomes))
+        return cls(weight, each, outcomes.mean(each))
+
+
+@dataclass(frozen=True, eq=False)
+class Potential:
+    """A term that pays γΦ(s') − Φ(s). `values` is Φ for each state, and 0 in terminal ones."""
+
+    weight: float
+    values: Floats

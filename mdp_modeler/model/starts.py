@@ -1,0 +1,204 @@
+"""Where episodes begin: the whole distribution for enumeration, or samples of it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mdp_modeler.expressions import Expression, ExpressionError, evaluate, tree
+from mdp_modeler.expressions.columns import Array
+from mdp_modeler.findings import Finding, SpecError
+from mdp_modeler.model.budget import CHUNK_ROWS, Budget
+from mdp_modeler.model.chance import compiled
+from mdp_modeler.model.instructions import Computed
+from mdp_modeler.model.program import Failure, Program, Rows
+from mdp_modeler.model.space import Axis, Columns, Space, row_count, select
+from mdp_modeler.model.world import World, column_of, members
+from mdp_modeler.solvers.dynamics import Bools, Floats
+from mdp_modeler.spec.models import UNIFORM
+from mdp_modeler.spec.probabilities import probability_fault
+
+_PATH = ("state", "start")
+_MOST_GUESSES = 64 * CHUNK_ROWS
+
+
+class Start:
+    """A world's start distribution. It raises SpecError where that is no distribution."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        start = world.spec.state.start or UNIFORM
+        self._named: dict[str, float] | None = None
+        self._assigned: Program | None = None
+        self._condition = start if isinstance(start, Expression) else None
+        if isinstance(start, dict):
+            self._read(start)
+
+    def _read(self, start: dict[str, Any]) -> None:
+        world = self._world
+        if world.spec.state.names is not None:
+            self._named = start
+            if fault := probability_fault(start.values(), _PATH, "the start states"):
+                raise self._error(fault)
+            return
+        axes = {axis.name: axis for axis in world.states.axes}
+        steps = [
+            step
+            for name, formula in start.items()
+            for step in compiled(name, (*_PATH, name), formula, world.constants, axes[name])
+        ]
+        self._assigned = Program(steps, list(axes))
+
+    def distribution(self, budget: Budget) -> tuple[Array, Floats]:
+        """The sorted keys of the states where a finite world can start, and their probabilities."""
+        states = self._world.states
+        if self._named is not None:
+            keys, weights = self._named_states
+        else:
+            parts, count = [], 0
+            for columns, probability in self._parts(budget):
+                parts.append((states.encode(columns, len(probability)), probability))
+                budget.check_states(count := count + len(probability))
+            if not count:
+                raise self._nowhere("no state meets the start condition")
+            keys, weights = map(np.concatenate, zip(*parts, strict=True))
+        keys, which = np.unique(keys, return_inverse=True)
+        return keys, np.bincount(which, weights) / weights.sum()
+
+    def sample(self, count: int, rng: np.random.Generator) -> Columns:
+        if self._named is not None:
+            keys, weights = self._named_states
+            return self._world.states.decode(rng.choice(keys, count, p=weights / weights.sum()))
+        if self._assigned is None:
+            return self._sample_meeting(count, rng)
+        failures: list[Failure] = []
+        return self._columns(self._assigned.sample({}, count, rng, failures), failures)
+
+    @cached_property
+    def _named_states(self) -> tuple[Array, Floats]:
+        positions = self._world.states.axes[0].positions
+        possible = {positions[name]: p for name, p in (self._named or {}).items() if p > 0}
+        return np.array(list(possible)), np.array(list(possible.values()), np.float64)
+
+    def _parts(self, budget: Budget) -> Iterator[tuple[Columns, Floats]]:
+        if self._assigned is not None:
+            failures: list[Failure] = []
+            for rows in self._assigned.enumerate({}, 1, budget, failures):
+                yield self._columns(rows, failures), rows.probability
+            self._refuse(failures)
+            return
+        box = self._box
+        budget.spend(min(box.size, 1e300), _PATH)
+        for first in range(0, box.size, CHUNK_ROWS):
+            columns = box.decode(np.arange(first, min(first + CHUNK_ROWS, box.size)))
+            meets = self._meets(columns)
+            yield select(columns, meets), np.ones(int(meets.sum()))
+
+    def _columns(self, rows: Rows, failures: list[Failure]) -> Columns:
+        self._refuse(failures)
+        return members(self._world.states, rows)
+
+    def _refuse(self, failures: list[Failure]) -> None:
+        if failures:
+            finding = failures[0].explain()
+            raise self._error(replace(finding, message=f"{finding.message}, at the start"))
+
+    def _meets(self, columns: Columns) -> Bools:
+        if self._condition is None:
+            return ~self._world.status(columns)[0]
+        return column_of(self._world.run(self._test, columns), "#start", bool)
+
+    @cached_property
+    def _test(self) -> Program:
+        assert self._condition is not None
+        test = Computed("#start", _PATH, self._condition, self._world.constants, "truth")
+        return Program([test], [test.name])
+
+    @cached_property
+    def _box(self) -> Space:
+        """The declared space, narrowed by the plain bounds in the condition."""
+        axes = {axis.name: axis for axis in self._world.states.axes}
+        params = self._world.spec.params
+        for name, relation, bound in _bounds(self._condition, params) if self._condition else ():
+            if name in axes and not axes[name].values:
+                axes[name] = _narrowed(axes[name], relation, bound)
+        if any(axis.low > axis.high for axis in axes.values()):
+            raise self._nowhere("no state meets the start condition")
+        return Space(tuple(axes.values()))
+
+    def _sample_meeting(self, count: int, rng: np.random.Generator) -> Columns:
+        if loose := [axis.name for axis in self._box.axes if axis.high - axis.low > 1e300]:
+            raise self._nowhere(f"no start can be drawn uniformly, as `{loose[0]}` is unbounded")
+        parts, found, guessed, batch = [], 0, 0, count
+        while found < count or not parts:
+            if guessed > _MOST_GUESSES * (1 + found / 100):
+                raise self._nowhere(f"only {found} of {guessed:,} random states can be a start")
+            columns = uniform_sample(self._box, batch, rng)
+            parts.append(select(columns, self._meets(columns)))
+            found, guessed = found + row_count(parts[-1]), guessed + batch
+            batch = min(2 * batch + 8, 4 * CHUNK_ROWS)
+        return {name: np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
+
+    def _nowhere(self, message: str) -> SpecError:
+        if self._condition is None and "meets" in message:
+            message = "every state is terminal, so no episode can start"
+        advice = "give `start` a value or a draw for each variable, or a state's name"
+        return self._error(Finding(rule="invalid-spec", message=message, help=advice, path=_PATH))
+
+    def _error(self, finding: Finding) -> SpecError:
+        return SpecError([self._world.spec.source.place(finding)])
+
+
+def uniform_sample(space: Space, count: int, rng: np.random.Generator) -> Columns:
+    """Members of a bounded space, each as likely as the next."""
+    return {
+        axis.name: rng.uniform(axis.low, axis.high, count)
+        if axis.type == "float"
+        else rng.integers(int(axis.low), int(axis.high), count, endpoint=True).astype(axis.dtype)
+        for axis in space.axes
+    }
+
+
+_MIRRORED = {"==": "==", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+def _bounds(condition: Expression, params: dict[str, Any]) -> Iterator[tuple[str, str, float]]:
+    """The parts such as `x <= size` that the condition joins with `and`."""
+    root, parts = condition.root, [condition.root]
+    if isinstance(root, tree.Cases) and root.check == "not":
+        parts = [*(test for test, _ in root.cases), root.otherwise]
+    for part in parts:
+        if not isinstance(part, tree.Comparison):
+            continue
+        for relation, left, right in zip(
+            part.operations, part.operands, part.operands[1:], strict=False
+        ):
+            for side, other, sense in (
+                (left, right, relation),
+                (right, left, _MIRRORED.get(relation)),
+            ):
+                bound = _constant(other, params)
+                if isinstance(side, tree.Reference) and sense in _MIRRORED and bound is not None:
+                    yield side.name, sense, bound
+
+
+def _constant(root: tree.Node, params: dict[str, Any]) -> float | None:
+    if any(isinstance(n, tree.Reference) and n.name not in params for n in tree.walk(root)):
+        return None
+    try:
+        value = evaluate(Expression("", root, frozenset()), params)
+    except ExpressionError:
+        return None
+    return value if isinstance(value, int | float) else None
+
+
+def _narrowed(axis: Axis, relation: str, bound: float) -> Axis:
+    whole = axis.type != "float"
+    low = max(axis.low, math.ceil(bound) if whole else bound) if "<" not in relation else axis.low
+    high = (
+        min(axis.high, math.floor(bound) if whole else bound) if ">" not in relation else axis.high
+    )
+    return replace(axis, low=low, high=high)

@@ -1,0 +1,125 @@
+"""The values of a model under a named policy, by whichever solver its horizon calls for."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mdp_modeler.model.model import Model
+from mdp_modeler.model.policies import NamedPolicy, check_policy_name
+from mdp_modeler.model.space import select
+from mdp_modeler.solvers import graph
+from mdp_modeler.solvers.dynamics import Bools, Floats, Ints
+from mdp_modeler.solvers.errors import Divergent
+from mdp_modeler.solvers.evaluation import evaluate
+from mdp_modeler.solvers.horizon import solve_horizon
+from mdp_modeler.solvers.optimal import optimise
+from mdp_modeler.solvers.solution import Method, Solution
+
+UNDEFINED = "undefined"
+
+
+@dataclass(frozen=True, eq=False)
+class Valuation:
+    """A solution, over all of a model's states and pairs."""
+
+    solution: Solution
+    start_value: float
+    weights: Floats | None
+    """The probability of each pair; None for the optimal policy."""
+    unvalued: dict[str, Bools] = field(default_factory=dict)
+    """States that cannot occur and whose value is NaN, by cause: a Divergence, or UNDEFINED."""
+
+
+def policy_weights(model: Model, name: str) -> tuple[Floats, Bools]:
+    """Each pair's probability under `uniform` or a named policy, and where it is undefined.
+
+    Raises SpecError if the policy can lead to such a state from the start.
+    """
+    check_policy_name(model.world, name)
+    dynamics = model.dynamics
+    if name == "uniform" or model.world is None:
+        return 1 / dynamics.action_counts[dynamics.pair_state], np.zeros(model.state_count, bool)
+    policy = NamedPolicy(model.world, name)
+    weights, undefined = policy.weights(model.states, dynamics.pair_state, model.pair_action)
+    if undefined.any():
+        path = graph.shortest_path(dynamics, model.start > 0, undefined, weights > 0)
+        if path and len(path[0]) < (model.deadline or np.inf):
+            raise policy.fault(select(model.states, np.array([path[1]])))
+    return weights, undefined
+
+
+def value_of(
+    model: Model, policy: str = "optimal", *, method: Method = "auto", exact: bool = False
+) -> Valuation:
+    """Solve a model. Raises Divergent only if a state that can occur has no finite value."""
+    if policy == "optimal":
+        return _valued(model, None, {}, method, exact)
+    weights, undefined = policy_weights(model, policy)
+    unvalued = {}
+    if undefined.any():
+        steps = graph.steps_to(model.dynamics, undefined, weights > 0)
+        unvalued[UNDEFINED] = (steps >= 0) & (steps < (model.deadline or np.inf))
+    return _valued(model, weights, unvalued, method, exact)
+
+
+def _valued(
+    model: Model, weights: Floats | None, unvalued: dict[str, Bools], method: Method, exact: bool
+) -> Valuation:
+    dynamics = model.dynamics
+    while True:
+        lost = np.any([np.zeros(model.state_count, bool), *unvalued.values()], axis=0)
+        pairs = (
+            np.flatnonzero(~lost[dynamics.pair_state])
+            if lost.any() and not model.deadline
+            else None
+        )
+        try:
+            solution = _solved(model, weights, pairs, method, exact)
+            break
+        except Divergent as error:
+            doomed = graph.can_reach(
+                dynamics, error.states, None if weights is None else weights > 0
+            )
+            if (doomed & (model.reachable if weights is None else model.start > 0)).any():
+                loop = error.loop if pairs is None else pairs[error.loop]
+                raise Divergent(error.kind, error.states, loop) from None
+            unvalued[error.kind] = (doomed & ~lost) | unvalued.get(error.kind, False)
+    start_value = float(model.start @ solution.values)
+    if lost.any():
+        solution = _with_gaps(model, solution, pairs, lost)
+    return Valuation(solution, start_value, weights, unvalued)
+
+
+def _solved(
+    model: Model, weights: Floats | None, pairs: Ints | None, method: Method, exact: bool
+) -> Solution:
+    dynamics, rewards, gamma = model.dynamics, model.rewards, model.gamma
+    if model.deadline:
+        last = model.last_rewards
+        return solve_horizon(
+            dynamics,
+            rewards,
+            gamma,
+            model.deadline,
+            weights=weights,
+            last_rewards=last,
+            exact=exact,
+        )
+    if pairs is not None:
+        dynamics, rewards = dynamics.restricted(dynamics.pairs_of(pairs)), rewards[pairs]
+        weights = None if weights is None else weights[pairs]
+    if weights is None:
+        return optimise(dynamics, rewards, gamma, method=method, exact=exact)
+    return evaluate(dynamics, rewards, gamma, weights, method=method)
+
+
+def _with_gaps(model: Model, part: Solution, pairs: Ints | None, lost: Bools) -> Solution:
+    """A solution on some pairs, spread over all of them with NaN for what has no value."""
+    dynamics = model.dynamics
+    kept = np.arange(dynamics.pair_count) if pairs is None else pairs
+    q, best = np.full(dynamics.pair_count, np.nan), np.zeros(dynamics.pair_count, bool)
+    q[kept], best[kept] = part.q, part.best
+    q[dynamics.may_enter(lost) | lost[dynamics.pair_state]] = np.nan
+    policy = np.where(lost, -1, np.append(kept, -1)[part.policy])
+    values = np.where(lost, np.nan, part.values)
+    return Solution(values, q, best & ~np.isnan(q), policy, part.error_bound)

@@ -1,0 +1,1 @@
+"""What seeded samples show, whether they come from the spec or from an environment."""

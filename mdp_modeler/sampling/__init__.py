@@ -1,0 +1,1 @@
+"""Rollouts, and the learners that use them."""

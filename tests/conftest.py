@@ -20,7 +20,7 @@ def root():
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    """An empty working folder. `project(name, content)` writes a file there and returns its path."""
+    """An empty working folder. `project(name, content)` writes a file and returns its path."""
     monkeypatch.chdir(tmp_path)
 
     def write(name, content):

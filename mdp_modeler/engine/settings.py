@@ -50,6 +50,8 @@ class Settings:
         changed = self
         if select is not None:
             chosen = rule_names(select)
+            if not chosen:
+                raise UsageError("`select` names no rule")
             changed = replace(changed, select=chosen, ignore=self.ignore - chosen)
         if ignore is not None:
             changed = replace(changed, ignore=rule_names(ignore))

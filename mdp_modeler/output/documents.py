@@ -4,6 +4,8 @@ from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from mdp_modeler.output.escaping import json_for_terminal
+
 
 class Part(BaseModel):
     """A mapping inside a document. An attribute's docstring becomes its schema description."""
@@ -26,4 +28,4 @@ class Document(Part):
 
     def to_json(self) -> str:
         """Strict JSON: a number that is not finite is written as null."""
-        return self.model_dump_json(indent=2) + "\n"
+        return json_for_terminal(self.model_dump_json(indent=2)) + "\n"

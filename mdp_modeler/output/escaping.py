@@ -16,6 +16,13 @@ def terminal_lines(text: str) -> str:
     return "\n".join(map(terminal, text.split("\n")))
 
 
+def json_for_terminal(document: str) -> str:
+    """The same JSON, with escapes for the unsafe characters that its syntax lets stand."""
+    if document.isascii():
+        return document
+    return _UNSAFE.sub(lambda m: m[0] if m[0] == "\n" else f"\\u{ord(m[0]):04x}", document)
+
+
 def encodable(text: str) -> str:
     """Text that UTF-8 can hold. A file's name may have bytes that were never text."""
     return text.encode(errors="backslashreplace").decode()
@@ -29,3 +36,9 @@ def annotation_message(text: str) -> str:
 def annotation_property(text: str) -> str:
     """A property of a GitHub Actions workflow command, such as its file."""
     return annotation_message(text).replace(":", "%3A").replace(",", "%2C")
+
+
+def dot_string(*lines: str) -> str:
+    """A quoted Graphviz label. Graphviz reads backslashes and HTML entities even inside quotes."""
+    plain = (terminal(line).replace("\\", "\\\\").replace("&", "&amp;") for line in lines)
+    return '"' + "\\n".join(plain).replace('"', '\\"') + '"'

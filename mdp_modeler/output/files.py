@@ -19,13 +19,25 @@ def write_file(path: Path, content: str | bytes, *, inputs: Iterable[Path] = ())
 @contextmanager
 def writing(path: Path, *, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
     """A stream whose bytes replace `path` only if the block ends without an error."""
-    _refuse_unfit(path, inputs)
+    target = Path(os.path.realpath(path))
+    if target.is_dir():
+        raise UsageError(f"{path} is a folder; name a file to write")
+    if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
+        raise UsageError(f"{path} is an input of this command; choose another name for the output")
     if path.exists() and not path.is_file():
         # A device or a pipe, such as /dev/stdout, must be written to and not replaced.
         with path.open("wb") as stream:
             yield stream
         return
-    target = path.resolve()
+    try:
+        with _replacing(target) as stream:
+            yield stream
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".mdp-modeler-{os.urandom(6).hex()}.tmp")
     try:
@@ -34,14 +46,5 @@ def writing(path: Path, *, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _refuse_unfit(path: Path, inputs: Iterable[Path]) -> None:
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder; name a file to write")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise UsageError(f"{path} is an input of this command; choose another name for the output")

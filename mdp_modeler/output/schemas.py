@@ -26,7 +26,7 @@ def all_schemas() -> dict[str, dict[str, Any]]:
         for kind in _descendants(Document)
         if "schema_name" in vars(kind)
     }
-    return {"mdp": spec_schema(), **outputs}
+    return {"spec": spec_schema(), **outputs}
 
 
 def _descendants(kind: type[Document]) -> Iterator[type[Document]]:

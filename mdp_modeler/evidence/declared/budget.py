@@ -20,6 +20,9 @@ class Lacking:
     fact: str
 
 
+OVERFLOW = Lacking("rewards whose sum does not overflow")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Pay:
     """One term's figures, after its weight. What is unknown is None, or an infinite bound."""

@@ -3,7 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from mdp_modeler.evidence.declared.budget import PAID_ON, Budget, Lacking, exceeds, lacking
+from mdp_modeler.evidence.declared.budget import (
+    OVERFLOW,
+    PAID_ON,
+    Budget,
+    Lacking,
+    exceeds,
+    lacking,
+)
 
 MOST_RANGE_RATIO = 100
 MOST_MAGNITUDE = 10
@@ -39,7 +46,7 @@ def reward_range(budget: Budget) -> RewardRange | Lacking:
     if math.isfinite(high - low):
         return RewardRange(low, high)
     unbounded = (pay for pay in budget.pays if math.isinf(pay.spread))
-    return lacking("range", unbounded) or Lacking("rewards whose sum does not overflow")
+    return lacking("range", unbounded) or OVERFLOW
 
 
 def typical_step(budget: Budget) -> float | Lacking:

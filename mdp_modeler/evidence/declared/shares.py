@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from mdp_modeler.evidence.declared.budget import Budget, Lacking, Pay, exceeds, lacking
+from mdp_modeler.evidence.declared.budget import OVERFLOW, Budget, Lacking, Pay, exceeds, lacking
 from mdp_modeler.evidence.declared.scale import untypical_steps
 
 LEAST_OUTCOME_SHARE = 0.01
@@ -50,7 +50,8 @@ def shares(budget: Budget) -> Shares | Lacking:
     if steps is None:
         return Lacking("`outcome.typical_steps` or an episode limit")
     totals = (TermTotal(p.name, p.role, _usual_size(p) * _times(p, steps)) for p in budget.pays)
-    return Shares(steps, tuple(totals))
+    split = Shares(steps, tuple(totals))
+    return split if math.isfinite(split.total) else OVERFLOW
 
 
 def _episode_length(budget: Budget) -> float | None:

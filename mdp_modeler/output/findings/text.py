@@ -62,7 +62,7 @@ def _block(finding: Finding, colour: bool) -> Iterator[str]:
     for head, text in remarks(finding):
         first, *rest = map(terminal, text.split("\n"))
         yield f"{margin} {paint('=', 'blue')} {paint(terminal(head))}: {first}"
-        yield from (f"{margin}   {' ' * len(head)}  {line}" for line in rest)
+        yield from (f"{margin} {paint('|', 'blue')} {' ' * len(head)}  {line}" for line in rest)
 
 
 def _place(finding: Finding) -> str:

@@ -6,24 +6,17 @@ from yaml.reader import Reader, ReaderError
 
 from mdp_modeler import limits
 from mdp_modeler.findings import SpecError
-from mdp_modeler.spec.faults import invalid
+from mdp_modeler.spec.faults import TOO_LARGE, invalid
 from mdp_modeler.spec.source import Source
 
 _BOM = "\ufeff"
 _SAVE_AS_UTF8 = "save the file as UTF-8"
 
 
-def too_large(what: str = "the file is") -> tuple[str, str]:
-    return (
-        f"{what} larger than the limit of {limits.SPEC_BYTES // 10**6} MB",
-        "move a large table to a `.csv` or `.npz` file, named by `transition.file`",
-    )
-
-
 def decoded(content: str | bytes, source: Source) -> Source:
     """`source` with the text of `content`, which is UTF-8, or UTF-16 with a byte order mark."""
     if len(content) > limits.SPEC_BYTES:
-        raise SpecError([source.place_at(invalid((), *too_large()), (0, 0))])
+        raise SpecError([source.place_at(invalid((), *TOO_LARGE), (0, 0))])
     try:
         reader = Reader(content)
     except ReaderError as error:

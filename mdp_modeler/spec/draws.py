@@ -153,7 +153,7 @@ def read_assignments(value: Any, context: Context) -> dict[str, Formula]:
     """State variables with their values."""
 
     def read(name: str, item: Any) -> Formula:
-        return read_formula_or_draw(item, context, context.states.get(name, ()))
+        return read_formula_or_draw(item, context, context.states.get(name, context.enum_words))
 
     return read_mapping(value, read, "state variables to values")
 

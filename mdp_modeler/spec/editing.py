@@ -6,8 +6,7 @@ from typing import Any, NoReturn
 
 from mdp_modeler import limits
 from mdp_modeler.findings import SpecError, SpecPath
-from mdp_modeler.spec.faults import invalid
-from mdp_modeler.spec.reader import TOO_DEEP, TOO_MANY
+from mdp_modeler.spec.faults import TOO_DEEP, TOO_MANY, invalid
 from mdp_modeler.spec.scalars import Plain, is_scalar, spelling
 
 

@@ -5,11 +5,28 @@ from dataclasses import replace
 from typing import Any, TypeVar
 from unicodedata import normalize
 
+from mdp_modeler import limits
 from mdp_modeler.findings import Finding, SpecError, SpecPath
 from mdp_modeler.phrasing import suggestion
 from mdp_modeler.spec.scalars import shown
 
 T = TypeVar("T")
+
+# The message and the help for each limit on a spec's size.
+_USE_A_FILE = "move a large table to a `.csv` or `.npz` file, named by `transition.file`"
+TOO_LARGE = (
+    f"the spec is larger than the limit of {limits.SPEC_BYTES // 10**6} MB, "
+    "counting each alias in full",
+    _USE_A_FILE,
+)
+TOO_MANY = (
+    f"the spec has more than the limit of {limits.SPEC_NODES:,} nodes, counting each alias in full",
+    _USE_A_FILE,
+)
+TOO_DEEP = (
+    f"the spec is nested past the limit of {limits.SPEC_DEPTH} levels",
+    "flatten it; no key of the format needs more than a few levels",
+)
 
 
 def invalid(path: SpecPath, message: str, help: str, *, at_value: bool = False) -> Finding:

@@ -17,7 +17,7 @@ from mdp_modeler.spec.models import Spec
 from mdp_modeler.spec.params import read_params
 from mdp_modeler.spec.reader import read
 from mdp_modeler.spec.scalars import resolved, shown
-from mdp_modeler.spec.source import Source
+from mdp_modeler.spec.source import DATA_NAME, Source
 from mdp_modeler.spec.validation import validated
 
 Overrides = Mapping[str, Any] | None
@@ -94,11 +94,10 @@ def _bad_override(name: str, fault: Finding) -> UsageError:
 
 
 def _from_data(data: Mapping[str, Any]) -> Source:
-    source = Source("<dict>")
     try:
-        return Source(source.name, tree=as_tree(data))
+        return Source(DATA_NAME, tree=as_tree(data))
     except SpecError as error:
-        raise SpecError(map(source.place, error.findings)) from None
+        raise SpecError(map(Source(DATA_NAME).place, error.findings)) from None
 
 
 def _loaded(

@@ -58,9 +58,10 @@ def _with_change(reading: Reading, path: SpecPath, value: Any) -> Reading:
 
 def _value_at(node: Any, path: SpecPath) -> Any:
     for key in path:
-        node = (
-            node[key] if isinstance(key, int) else node.get(key) if isinstance(node, dict) else None
-        )
+        if isinstance(key, int):
+            node = node[key] if key < len(node) else None
+        else:
+            node = node.get(key) if isinstance(node, dict) else None
     return node
 
 
@@ -112,8 +113,9 @@ class _Editor:
         node = self._source.tree
         for depth, key in enumerate(path[:-1], start=1):
             entry = node.entries[key] if isinstance(key, int) else node.own.get(key)
-            child = node[key] if entry else None
-            if not isinstance(child, WrittenMapping | WrittenList) or child.span != entry[2:]:
+            child: Any = node[key] if entry else None
+            container = WrittenList if isinstance(path[depth], int) else WrittenMapping
+            if not isinstance(child, container) or child.span != entry[2:]:
                 return node, path[:depth]
             node = child
         return node, path

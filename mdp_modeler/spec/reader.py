@@ -4,8 +4,6 @@ The tree is built from the C parser's events, without recursion: PyYAML's own C 
 deep nesting, and its constructors follow YAML 1.1.
 """
 
-import json
-import re
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn
@@ -15,27 +13,16 @@ import yaml
 from mdp_modeler import limits
 from mdp_modeler.findings import Finding, SpecError, SpecPath
 from mdp_modeler.phrasing import shortened
-from mdp_modeler.spec.decoding import too_large
-from mdp_modeler.spec.faults import invalid
+from mdp_modeler.spec.dialect import for_parser, unquoted
+from mdp_modeler.spec.faults import TOO_DEEP, TOO_LARGE, TOO_MANY, invalid
 from mdp_modeler.spec.scalars import Plain, shown
 from mdp_modeler.spec.slips import Slip, duplicate_key, split_item, stray_key
 from mdp_modeler.spec.source import Source, Span, WrittenList, WrittenMapping
 from mdp_modeler.spec.syntax import QUOTE_IT, syntax_fault
 
-TOO_DEEP = (
-    f"the spec is nested past the limit of {limits.SPEC_DEPTH} levels",
-    "flatten it; no key of the format needs more than a few levels",
-)
-TOO_MANY = (
-    f"the spec has more than the limit of {limits.SPEC_NODES:,} nodes, counting each alias in full",
-    too_large()[1],
-)
 _CORE_TAGS = {
     f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "null", "map", "seq")
 }
-# JSON writes an emoji as two escapes, which the C parser refuses. The stand-in has their length.
-_SURROGATES = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
-_STAND_IN = r"\ufffd\ufffd"
 _NO_KEY: Any = object()
 
 
@@ -76,12 +63,9 @@ class _Open:
 
 def read(source: Source) -> Reading:
     """Parse `source.text`; raises SpecError if there is no tree to be had."""
-    text = source.text
-    if text.lstrip().startswith("{"):
-        text = _SURROGATES.sub(lambda match: _STAND_IN if match[1] else match[0], text)
     builder = _Builder(source)
     try:
-        builder.run(yaml.CBaseLoader(text))
+        builder.run(yaml.CBaseLoader(for_parser(source.text)))
     except yaml.MarkedYAMLError as error:
         raise SpecError([*builder.findings, syntax_fault(error, source)]) from None
     return Reading(replace(source, tree=builder.root), builder.findings, builder.aliases)
@@ -119,8 +103,8 @@ class _Builder:
             value = value if event.tag.endswith(":str") else Plain(value)
         elif not event.style:
             value = self._plain(value) if value else None
-        elif "\ufffd\ufffd" in value and event.style == '"':
-            value = _from_json(self._source.text[slice(*span)], value)
+        elif event.style == '"':
+            value = unquoted(self._source.text[slice(*span)], value)
         if event.anchor:
             self._anchors[event.anchor] = _Anchored(value, span, characters=len(event.value))
         self._count(1, len(event.value), span)
@@ -148,6 +132,7 @@ class _Builder:
             self._check_tag(event.tag, span)
         node = WrittenMapping() if type(event) is yaml.MappingStartEvent else WrittenList()
         node.flow = bool(event.flow_style)
+        self._anchors.pop(event.anchor, None)
         self._stack.append(_Open(node, event, self._nodes, self._characters))
         self._count(1, 0, span)
 
@@ -173,7 +158,7 @@ class _Builder:
         if self._nodes > limits.SPEC_NODES:
             self._stop(*TOO_MANY, span)
         if self._characters > limits.SPEC_BYTES:
-            self._stop(*too_large("with its aliases written out, the spec is"), span)
+            self._stop(*TOO_LARGE, span)
 
     def _add(self, value: Any, span: Span) -> None:
         if not self._stack:
@@ -253,13 +238,6 @@ class _Builder:
     def _stop(self, message: str, help: str, span: Span) -> NoReturn:
         self._report(self._path(), Slip(message, help, span))
         raise SpecError(self.findings)
-
-
-def _from_json(quoted: str, otherwise: str) -> str:
-    try:
-        return str(json.loads(quoted))
-    except ValueError:
-        return otherwise
 
 
 def _with_merged(own: WrittenMapping, merged: list[WrittenMapping]) -> WrittenMapping:

@@ -10,6 +10,9 @@ from typing import Any
 from mdp_modeler.findings import Finding, SpecPath
 from mdp_modeler.spec.scalars import resolved_tree
 
+DATA_NAME = "<dict>"
+"""What findings call a spec that was given as Python data."""
+
 Span = tuple[int, int]
 """Character offsets in the text: the first, and one past the last."""
 Entry = tuple[int, int, int, int]
@@ -61,7 +64,7 @@ class Source:
         """The finding with its file and position, or its nearest ancestor's if it has none."""
         if finding.line:
             return finding
-        if not self.text:
+        if self.name == DATA_NAME:
             return replace(finding, file=finding.file or self.name)
         return self.place_at(finding, self._span(finding.path, finding.at_value))
 

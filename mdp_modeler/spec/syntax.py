@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from yaml import MarkedYAMLError
 
 from mdp_modeler.findings import Finding
-from mdp_modeler.spec.faults import invalid
+from mdp_modeler.spec.faults import TOO_DEEP, invalid
 from mdp_modeler.spec.source import Source
 
 QUOTE_IT = "put the whole value in quotes"
@@ -60,6 +60,8 @@ def _explained(problem: str, context: str, source: Source, offset: int) -> tuple
     """A message, its help, and whether to point at the opening bracket or quote."""
     line, column = source.position(offset)
     before, character = source.line(line)[: column - 1], source.text[offset : offset + 1]
+    if "nesting" in problem:  # Some builds of the C parser have a limit of their own.
+        return *TOO_DEEP, False
     if character == "\t":
         return "YAML does not allow a tab here", "use spaces", False
     if "quoted scalar" in context and "escape" in problem:

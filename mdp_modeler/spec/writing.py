@@ -8,6 +8,8 @@ from typing import Any
 from mdp_modeler.spec.scalars import Plain, resolved, resolved_tree, spelling
 
 _BARE = re.compile(r"(?:[\w(]|-[\w(.])[\w ()\[\],.+*/%<>=!'-]*(?<! )")
+# Characters that YAML forbids, or takes for line breaks.
+_UNSAFE = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 # Other tools still read these as booleans.
 _OLD_BOOLEANS = ("yes", "no", "on", "off")
 
@@ -27,7 +29,8 @@ def as_yaml(value: Any, *, in_flow: bool = False) -> str:
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(resolved_tree(value), ensure_ascii=False)
+    text = json.dumps(resolved_tree(value), ensure_ascii=False)
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def _key(key: Any) -> str:
@@ -37,16 +40,11 @@ def _key(key: Any) -> str:
 
 def _text(text: str, in_flow: bool) -> str:
     if not isinstance(resolved(Plain(text)), str):
-        return str(text) if isinstance(text, Plain) else _quoted(text)
+        return str(text) if isinstance(text, Plain) else as_json(str(text))
     breaks_flow = in_flow and (re.search(r"[,\[\]]", text) or text.count("(") > text.count(")"))
     if _BARE.fullmatch(text) and not breaks_flow and text.lower() not in _OLD_BOOLEANS:
         return str(text)
-    return _quoted(text)
-
-
-def _quoted(text: str) -> str:
-    quoted = json.dumps(text, ensure_ascii=False)
-    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in quoted)
+    return as_json(str(text))
 
 
 def _float(value: float) -> str:

@@ -1,0 +1,42 @@
+"""What must hold for any input at all. Each target returns whether the input was accepted."""
+
+from mdp_modeler.expressions import ExpressionError, Name, Scope, check, evaluate, parse
+from mdp_modeler.findings import SpecError
+from mdp_modeler.spec.loading import load_text
+from mdp_modeler.spec.probabilities import described_probability_faults
+
+VALUES = [3, 0.5, -2, True, (0, 1), ((0, 1), (1, 1)), {"up": (1, 0)}, "SFG", Name("up"), 1e300, 0]
+
+
+def read_spec(content: str | bytes) -> bool:
+    try:
+        spec = load_text(content, "fuzz.mdp.yaml")
+    except SpecError as error:
+        assert error.findings
+        for finding in error.findings:
+            assert_placed(finding)
+        return False
+    for finding in described_probability_faults(spec):
+        assert_placed(spec.source.place(finding))
+    return True
+
+
+def assert_placed(finding):
+    assert finding.message and finding.help, finding
+    assert finding.line >= 1, finding
+    assert 1 <= finding.column <= len(finding.source_line) + 1, finding
+    assert len(finding.message) < 1000, finding
+
+
+def read_expression(text: str) -> bool:
+    try:
+        expression = parse(text)
+        names = sorted(expression.names)
+        values = {name: VALUES[sum(map(ord, name + text[:9])) % len(VALUES)] for name in names}
+        enums = {name: ("up", "0") if values[name] == "up" else None for name in names[::2]}
+        check(expression, Scope(values, enums))
+        evaluate(expression, values)
+    except ExpressionError as error:
+        assert error.message
+        return False
+    return True

@@ -1,0 +1,21 @@
+"""A short seeded run of each fuzzer. Both outcomes must be common, or the mutants test little."""
+
+import random
+
+import pytest
+
+from tests.fuzz import mutation, targets
+
+
+@pytest.mark.parametrize(
+    ("mutate", "target", "count"),
+    [
+        (mutation.mutant, targets.read_spec, 1000),
+        (mutation.mutant_expression, targets.read_expression, 3000),
+    ],
+    ids=["spec", "expression"],
+)
+def test_no_input_gives_a_traceback(mutate, target, count):
+    generator = random.Random(0)
+    accepted = sum(target(mutate(generator)) for _ in range(count))
+    assert 0.02 * count < accepted < 0.9 * count

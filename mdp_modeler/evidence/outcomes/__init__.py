@@ -1,0 +1,1 @@
+"""Whether the reward buys the outcome, proved on a finite model."""

@@ -8,11 +8,21 @@ EXPRESSION_DEPTH = 100
 LINT_STATES = 200_000
 SOLVE_STATES = 5_000_000
 PROBABILITY_TOLERANCE = 1e-6
+PROBE_STEPS = 12_000
+MOST_PROBE_STEPS = 1_000_000
+PROBE_ELEMENTS = 512
+"""The most numbers in an observation that a probe keeps; of larger ones it keeps a digest."""
+MASKED_ACTIONS = 1_000_000
 
 
 def outcome_limit(max_states: int) -> int:
     """How many (state, action, result) rows a model may hold when it may hold `max_states`."""
     return 20_000_000 + 10 * max_states
+
+
+def model_file_limit(max_states: int) -> int:
+    """The bytes that an NPZ file may unpack to. A CSV file may have half as many."""
+    return 20 * outcome_limit(max_states)
 
 
 def horizon_limit(max_states: int, outcomes: int) -> int:

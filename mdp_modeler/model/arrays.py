@@ -42,7 +42,7 @@ class Matrices:
                 raise self._wrong_rewards((sizes[0], sizes[1], sizes[1]))
             entries = np.repeat(rows, self.counts), self.transitions.indices
             return np.asarray(stacked[entries]).ravel() if len(rows) else np.zeros(0)
-        given = _numbers("R", R.toarray() if sparse.issparse(R) else R)
+        given = _numbers("R", R.toarray() if hasattr(R, "toarray") else R)
         if given.shape == (actions, states, states):
             action, state = (np.repeat(index, self.counts) for index in (self.action, self.state))
             paid = given[action, state, self.transitions.indices]
@@ -70,13 +70,26 @@ class Matrices:
 
     def table(
         self,
+        states: tuple[str, ...],
+        actions: tuple[str, ...],
         place: Callable[[Finding, int], Finding],
-        names: tuple[tuple[str, ...], tuple[str, ...]],
     ) -> Table:
-        """The same as a table, with these state and action names."""
+        """The same as a table, with these names."""
         state, action = (np.repeat(index, self.counts) for index in (self.state, self.action))
-        following = self.transitions.indices.astype(np.int64)
-        return Table(*names, state, action, following, self.transitions.data, self.rewards, place)
+        following, chances = self.transitions.indices.astype(np.int64), self.transitions.data
+        return Table(states, actions, state, action, following, chances, self.rewards, place)
+
+    def layout_hint(self) -> str:
+        """With as many actions as states, only the sums show the layout (S, S, A)."""
+        if self.action_count != self.state_count or np.allclose(self.transitions.sum(axis=1), 1):
+            return ""
+        sums = [self.transitions[self.action == a].sum(axis=0) for a in range(self.action_count)]
+        if not np.allclose(sums, 1):
+            return ""
+        return (
+            "`P` sums to 1 along its middle axis, so the layout is (S, S, A) or each matrix is "
+            "transposed: use `P.transpose(2, 0, 1)` or `P.transpose(0, 2, 1)`"
+        )
 
 
 def numbered(count: int) -> tuple[str, ...]:
@@ -93,9 +106,9 @@ def model_from_arrays(P: Any, R: Any, gamma: float, start: Any, horizon: int | N
     outside, off = improper(transitions.data, totals)
     if outside.any() or off.any():
         names = numbered(states), numbered(given.action_count)
-        fault = given.table(lambda finding, _: finding, names).probability_fault()
+        fault = given.table(*names, lambda finding, _: finding).probability_fault()
         assert fault is not None
-        raise SpecError([replace(fault, help=_layout_hint(P) or fault.help)])
+        raise SpecError([replace(fault, help=given.layout_hint() or fault.help)])
     transitions.data = np.maximum(transitions.data, 0) / np.repeat(totals, given.counts)
 
     first_pair = offsets(np.bincount(given.state, minlength=states))
@@ -170,7 +183,7 @@ def _stacked(name: str, matrices: Any) -> tuple[sparse.csr_array, int, int]:
         stacked.sum_duplicates()
         actions, states = len(parts), shapes[0][0]
     else:
-        dense = matrices if sparse.issparse(matrices) else _numbers(name, matrices)
+        dense: Any = matrices if sparse.issparse(matrices) else _numbers(name, matrices)
         if dense.ndim != 3 or dense.shape[1] != dense.shape[2] or not dense.size:
             raise _wrong_layout(dense.shape)
         actions, states, _ = dense.shape
@@ -189,17 +202,6 @@ def _wrong_layout(shape: tuple[int, ...]) -> SpecError:
     elif len(shape) == 2 and shape[0] == shape[1]:
         found, advice = f"{found}, the layout (S, S)", f"{advice}: for one action, use `[P]`"
     return _invalid(found, advice)
-
-
-def _layout_hint(P: Any) -> str:
-    """With as many actions as states, only the sums show the layout (S, S, A)."""
-    if isinstance(P, np.ndarray) and P.ndim == 3 and len(set(P.shape)) == 1:
-        if np.allclose(P.sum(axis=1), 1):
-            return (
-                "it sums to 1 along the middle axis, so the layout is (S, S, A) or each matrix is "
-                "transposed: use `P.transpose(2, 0, 1)` or `P.transpose(0, 2, 1)`"
-            )
-    return ""
 
 
 def _numbers(name: str, values: Any) -> Array:

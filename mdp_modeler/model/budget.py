@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mdp_modeler.findings import Finding, Severity, SpecError, SpecPath
-from mdp_modeler.limits import horizon_limit, outcome_limit
+from mdp_modeler.limits import horizon_limit, model_file_limit, outcome_limit
 
 CHUNK_ROWS = 1 << 16
 """Rows worked on at once: enough to hide Python's overhead, and few enough to stay in cache."""
@@ -62,6 +62,11 @@ class Budget:
         if outcomes > self.max_outcomes:
             message = f"the model has more outcomes than the limit of {self.max_outcomes:,}"
             self._refuse(message, ("transition",))
+
+    def check_file(self, unpacked_bytes: int, name: str) -> None:
+        if unpacked_bytes > (limit := model_file_limit(self.max_states)):
+            message = f"`{name}` would take more than the limit of {limit // 10**6:,} MB to read"
+            self._refuse(message, ("transition", "file"))
 
     def check_horizon(self, steps: int | None, outcomes: int) -> None:
         if steps and steps > (limit := horizon_limit(self.max_states, outcomes)):

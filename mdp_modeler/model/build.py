@@ -29,7 +29,7 @@ def build_model(spec: Spec, max_states: int = SOLVE_STATES, *, look_ahead: bool 
     that the states short of the horizon can be valued with all of it still to go.
     """
     try:
-        world = World(spec)
+        world = World(spec, max_states)
         _require_finite(world)
         return _enumerated(world, Budget(max_states), look_ahead)
     except SpecError as error:

@@ -139,7 +139,7 @@ class Categorical(Distribution):
         cumulative = self._table().cumsum(-1)
         point = rng.random(count) * cumulative[..., -1]
         if cumulative.ndim == 1:
-            return np.searchsorted(cumulative, point, side="right")
+            return np.asarray(np.searchsorted(cumulative, point, side="right"))
         return np.asarray((cumulative <= point[:, None]).sum(-1))
 
 

@@ -167,7 +167,7 @@ class Expander:
         count, failures = len(states["key"]), list[Failure]()
         rows = program.sample(self.world.operands(state), count, None, failures)
         self._note(failures, states, np.arange(count), state, None)
-        columns = {name: np.zeros(count, dtype) for name in program.outputs}
+        columns: Level = {name: np.zeros(count, dtype) for name in program.outputs}
         for name, column in columns.items():
             column[rows.origin] = column_of(rows, name, dtype)
         return columns

@@ -84,7 +84,7 @@ def _expanded(expander: Expander, keys: Array, outcomes: int, act: bool) -> Expa
 
 
 def _worth_sweeping(space: Space, budget: Budget, levels: int, states: int) -> bool:
-    """Whether the search has cost a fair share of what sweeping would, so that little can be lost."""
+    """Whether the search has cost a fair share of a sweep, so that little can be lost."""
     if space.size > budget.max_outcomes:
         return False
     cost = space.size * budget.work / states
@@ -127,7 +127,7 @@ def _graph(expansion: Expansion) -> csr_array:
 
 
 def _ahead(space: Space, frontier: Array, parents: Array, reach: float, room: float) -> Array:
-    """Guesses at the next levels: the frontier's last stride repeated, at any small variable's value."""
+    """Guesses: the frontier's last stride repeated, at every value of the small variables."""
     small, variety = [], 1
     for axis in sorted(space.axes, key=lambda axis: axis.size)[:-1]:
         if variety * axis.size <= _SMALL_AXES:

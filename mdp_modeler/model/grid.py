@@ -68,7 +68,7 @@ def _moves(model: Model, row: Ints, column: Ints) -> dict[int, tuple[int, int]]:
     axes, dynamics = model.action_space.axes, model.dynamics
     if len(axes) != 1 or not 1 < len(axes[0].values) <= len(ARROWS) + 1 or not dynamics.pair_count:
         return {}
-    # The median of the mean steps is not swayed by walls, or by a cliff that leads back to the start.
+    # The median step is not swayed by walls, or by a cliff that leads back to the start.
     drift = [dynamics.transitions @ place - place[dynamics.pair_state] for place in (row, column)]
     moves = {}
     for key in np.unique(model.pair_action).tolist():

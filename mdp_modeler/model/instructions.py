@@ -183,7 +183,8 @@ class _Position:
 
 def _fitted(axis: Axis, value: Any) -> tuple[Any, Any]:
     """Numbers in the variable's type, and which of them it cannot hold."""
-    array, unfit = np.asarray(value), np.False_
+    array = np.asarray(value)
+    unfit: Any = False
     if axis.type != "float" and array.dtype.kind == "f":
         whole = np.rint(array)
         unfit = (np.abs(array - whole) > _WHOLE) | (np.abs(whole) >= LARGEST_INTEGER)

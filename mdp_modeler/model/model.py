@@ -30,7 +30,7 @@ class Model:
     """The key in `action_space` of each pair's action."""
     start: Floats
     terminal: Bools
-    """The terminal states. States at a deadline, or dead ends out of reach, have no pairs either."""
+    """States at a deadline, and dead ends out of reach, have no pairs but are not terminal."""
     success: Bools | None
     outcomes: Outcomes
     terms: Mapping[str, Payment | Potential]

@@ -125,7 +125,7 @@ class NamedPolicy:
 
     @cached_property
     def _table(self) -> tuple[Array, Ints, Floats]:
-        """The listed states' keys; and, sorted, each entry's position and action, and its chance."""
+        """The listed states' keys, the sorted keys of the entries, and each entry's chance."""
         world, table = self._world, self._written.table or {}
         keys = _keys(list(table), world.spec.state.space, world.states)
         listed = np.unique(keys)

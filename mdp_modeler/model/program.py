@@ -51,9 +51,12 @@ class Program:
     outcomes are then soon used up, and rows that differed only in it can be merged.
     """
 
-    def __init__(self, instructions: Sequence[Step], outputs: Sequence[str]) -> None:
+    def __init__(
+        self, instructions: Sequence[Step], outputs: Sequence[str], checked: Sequence[str] = ()
+    ) -> None:
+        """The columns in `checked` are computed only to find their faults."""
         self.outputs = tuple(outputs)
-        self._steps, self._random = _scheduled(instructions, outputs)
+        self._steps, self._random = _scheduled(instructions, [*outputs, *checked])
         last_use = {step.name: at for at, step in enumerate(self._steps)}
         last_use |= {name: at for at, step in enumerate(self._steps) for name in step.reads}
         last_use |= dict.fromkeys(outputs, len(self._steps))

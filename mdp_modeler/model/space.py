@@ -51,7 +51,7 @@ class Axis:
         return int(self.high - self.low) + 1
 
     @property
-    def dtype(self) -> type:
+    def dtype(self) -> Any:
         return {"float": np.float64, "bool": np.bool_}.get(self.type, np.int64)
 
     @cached_property

@@ -132,7 +132,8 @@ class Start:
     def _sample_meeting(self, count: int, rng: np.random.Generator) -> Columns:
         if loose := [axis.name for axis in self._box.axes if axis.high - axis.low > 1e300]:
             raise self._nowhere(f"no start can be drawn uniformly, as `{loose[0]}` is unbounded")
-        parts, found, guessed, batch = [], 0, 0, count
+        parts: list[Columns] = []
+        found, guessed, batch = 0, 0, count
         while found < count or not parts:
             if guessed > _MOST_GUESSES * (1 + found / 100):
                 raise self._nowhere(f"only {found} of {guessed:,} random states can be a start")

@@ -18,7 +18,7 @@ from mdp_modeler.spec.probabilities import probability_fault
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """One row for each written outcome, in any order. States and actions are positions in the names."""
+    """A row for each written outcome, in any order. States and actions are positions in names."""
 
     state_names: tuple[str, ...]
     action_names: tuple[str, ...]

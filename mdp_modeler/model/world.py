@@ -8,8 +8,11 @@ import numpy as np
 
 from mdp_modeler.expressions.columns import Array
 from mdp_modeler.findings import Basis, Finding, SpecError
+from mdp_modeler.limits import SOLVE_STATES
 from mdp_modeler.model import compiler
+from mdp_modeler.model.budget import Budget
 from mdp_modeler.model.compiler import Compiler, codes_of
+from mdp_modeler.model.instructions import read_by
 from mdp_modeler.model.program import Failure, Program, Rows
 from mdp_modeler.model.rewards import total_reward
 from mdp_modeler.model.space import Columns, Space, row_count, select
@@ -35,14 +38,14 @@ class Step:
 class World:
     """The rules of an executable spec. Any method raises SpecError where a rule fails."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, max_states: int = SOLVE_STATES) -> None:
         if not spec.executable:
             raise SpecError([spec.source.place(_not_executable())])
         self.table: Table | None = None
         if spec.transition.file:
             from mdp_modeler.model.files import read_table
 
-            spec, self.table = read_table(spec)
+            spec, self.table = read_table(spec, Budget(max_states))
         elif spec.transition.table is not None:
             self.table = written_table(spec)
         self.spec = spec
@@ -73,7 +76,9 @@ class World:
         return [*pay, compiler.ENDS, compiler.SUCCEEDS]
 
     def step_program(self, outputs: list[str]) -> Program:
-        return Program(self._about_step, outputs)
+        read = read_by(self._about_step)
+        unused = [name for name in self.spec.transition.let if name not in read]
+        return Program(self._about_step, outputs, unused)
 
     @cached_property
     def _whole_step(self) -> Program:

@@ -1,0 +1,121 @@
+"""`solve`: exact values of a finite spec or of a model."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, get_args
+
+import numpy as np
+
+from mdp_modeler.api.linting import settings_of
+from mdp_modeler.api.loading import SpecLike, load
+from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.solved import ChainAnalysis, Result
+from mdp_modeler.findings import Finding, Severity, SpecError, UsageError
+from mdp_modeler.limits import SOLVE_STATES
+from mdp_modeler.model.build import build_model
+from mdp_modeler.model.model import Model
+from mdp_modeler.model.values import value_of
+from mdp_modeler.phrasing import suggestion
+from mdp_modeler.solvers.dynamics import Ints
+from mdp_modeler.solvers.errors import Divergent, NotConverged
+from mdp_modeler.solvers.solution import Method
+from mdp_modeler.spec.models import Spec
+
+
+def solve(
+    spec: SpecLike | Model,
+    policy: str = "optimal",
+    *,
+    gamma: float | None = None,
+    method: Method = "auto",
+    params: Mapping[str, Any] | None = None,
+    max_states: int | None = None,
+) -> Result:
+    """The values of a finite spec, or of a model, under `optimal`, `uniform` or a named policy.
+
+    `gamma` replaces the spec's. Raises SpecError if the model is invalid, too large or has no
+    finite values, and UsageError for an unknown policy or a bad argument.
+    """
+    subject = spec if isinstance(spec, Model) else load(spec, params)
+    gammas = [] if gamma is None else [gamma]
+    return sweep(subject, policy, gammas, method=method, max_states=max_states)[0]
+
+
+def sweep(
+    subject: Spec | Model,
+    policy: str,
+    gammas: Iterable[float],
+    *,
+    method: Method = "auto",
+    max_states: int | None = None,
+) -> list[Result]:
+    """A result for each of `gammas`, or else for the subject's own, from one enumeration."""
+    gammas = list(gammas)
+    for gamma in gammas:
+        if not 0 <= gamma <= 1:
+            raise UsageError(f"gamma must be from 0 to 1, not {gamma}")
+    if method not in get_args(Method):
+        raise UsageError(f"there is no method `{method}`; {suggestion(method, get_args(Method))}")
+    rows: Ints
+    if isinstance(subject, Model):
+        model, rows = subject, np.arange(subject.state_count)
+    else:
+        if not gammas:
+            require_gamma_in_range(subject)
+        model, rows = _model_and_rows(subject, state_limit(subject, max_states))
+    models = [replace(model, gamma=float(gamma)) for gamma in gammas] or [model]
+    return [_result(each, rows, policy, method) for each in models]
+
+
+def state_limit(spec: Spec, max_states: int | None) -> int:
+    return settings_of(spec).overridden(max_states=max_states).max_states or SOLVE_STATES
+
+
+def require_gamma_in_range(spec: Spec) -> None:
+    if not (dossier := Dossier(spec)).gamma_in_range:
+        from mdp_modeler.rules.validity.gamma_range import check
+
+        raise SpecError(spec.source.place(f) for f in check(dossier) if isinstance(f, Finding))
+
+
+def _model_and_rows(spec: Spec, max_states: int) -> tuple[Model, Ints]:
+    """A row has the whole horizon to go, so the model must reach that far from each of them."""
+    model = build_model(spec, max_states)
+    if model.world is None or model.world.table or not model.deadline:
+        return model, np.arange(model.state_count)
+    if (model.dynamics.terminal & ~model.terminal).any():
+        try:
+            model = build_model(spec, max_states, look_ahead=True)
+        except SpecError:
+            return model, np.flatnonzero(model.start)
+    return model, np.flatnonzero(model.reachable)
+
+
+def _result(model: Model, rows: Ints, policy: str, method: Method) -> Result:
+    with solver_faults(model, policy):
+        valuation = value_of(model, policy, method=method)
+        is_chain = model.world is not None and model.world.spec.process == "chain"
+        return Result(model, policy, valuation, rows, ChainAnalysis.of(model) if is_chain else None)
+
+
+@contextmanager
+def solver_faults(model: Model, policy: str) -> Iterator[None]:
+    """Turns a solver's failure into the finding that explains it."""
+    spec = model.world.spec if model.world else None
+    try:
+        yield
+        return
+    except Divergent as error:
+        from mdp_modeler.rules.validity.divergent_return import divergence_finding
+
+        finding = divergence_finding(model, spec, error, policy)
+    except NotConverged as error:
+        finding = Finding(
+            rule="not-analysed",
+            severity=Severity.WARNING,
+            message=str(error),
+            help="lower gamma or scale the rewards down; `--method auto` is the most accurate",
+            path=("discount", "gamma") if model.terms else ("transition",),
+        )
+    raise SpecError([spec.source.place(finding) if spec else finding])

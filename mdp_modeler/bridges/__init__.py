@@ -1,0 +1,1 @@
+"""Ways in and out: Gymnasium environments, and models as arrays."""

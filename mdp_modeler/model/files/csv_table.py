@@ -1,0 +1,114 @@
+"""Reads a table from a CSV file with the columns state, action, next, probability and reward."""
+
+import re
+from collections.abc import Callable
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mdp_modeler.expressions.columns import Array
+from mdp_modeler.findings import Finding, SpecError
+from mdp_modeler.model.budget import Budget
+from mdp_modeler.model.files.csv_numbers import decimal_mark, read_number
+from mdp_modeler.model.files.csv_sheet import Sheet
+from mdp_modeler.model.table import Table
+from mdp_modeler.phrasing import counted, shortened, suggestion
+from mdp_modeler.spec.models import NO_ACTION, Spec
+
+FORMULA = re.compile(r"'*(?:[=@\t\r]|[-+](?![0-9.]+\Z))")
+"""How a cell starts that a spreadsheet would run. It is written, and read, behind a `'`."""
+
+
+def read_csv(spec: Spec, path: Path, budget: Budget) -> Table:
+    budget.check_file(2 * path.stat().st_size, path.name)
+    sheet = Sheet(path)
+    budget.check_outcomes(len(sheet))
+    columns = sheet.columns
+    states = _Names("state", spec.state.names)
+    actions = _Names("action", spec.action.names if spec.action else (NO_ACTION,))
+    if spec.action and "action" not in columns:
+        advice = "add it, or write `process: mrp` if there are no decisions"
+        raise sheet.fault(sheet.header_line, "the header lacks `action`", advice)
+    if not spec.action and "action" in columns and len(columns["action"].distinct) > 1:
+        message = f"the file has actions, but the spec is `process: {spec.process}`"
+        raise sheet.fault(sheet.header_line, message, "remove the column, or make it an `mdp`")
+
+    numeric = [name for name in ("probability", "reward") if name in columns]
+    mark = decimal_mark(chain.from_iterable(columns[n].distinct for n in numeric), sheet.separator)
+    readers: dict[str, Callable[[str], Any]] = {"state": states.position, "next": states.position}
+    readers |= {"action": actions.position} if spec.action else {}
+    readers |= dict.fromkeys(numeric, lambda cell: read_number(cell, mark))
+    read = _converted(sheet, readers)
+    return Table(
+        tuple(states.positions),
+        tuple(actions.positions),
+        read["state"],
+        read.get("action", np.zeros(len(sheet), np.int64)),
+        read["next"],
+        read["probability"],
+        read.get("reward"),
+        sheet.place,
+    )
+
+
+def _converted(sheet: Sheet, readers: dict[str, Callable[[str], Any]]) -> dict[str, Array]:
+    """Each column's values, or SpecError with a finding for each column that has bad cells."""
+    read, findings = {}, []
+    for name, reader in readers.items():
+        column, values, bad = sheet.columns[name], [], []
+        for position, cell in enumerate(column.distinct):
+            try:
+                values.append(reader(cell))
+            except ValueError as error:
+                bad.append((position, cell, error))
+        if not bad:
+            read[name] = np.array(values)[column.codes]
+            continue
+        position, cell, reason = bad[0]
+        fault, _, advice = str(reason).partition("; ")
+        rows = int(np.isin(column.codes, [position for position, _, _ in bad]).sum())
+        shown = f" `{shortened(cell.strip())}`" if cell.strip() else ""
+        others = f" (and so in {counted(rows - 1, 'more row')})" if rows > 1 else ""
+        finding = Finding(
+            rule="invalid-spec",
+            message=f"the `{name}` cell{shown} {fault}{others}",
+            help=advice or "write a number such as 0.25 or 1/4",
+        )
+        findings.append(sheet.place(finding, column.first_row(position)))
+    if findings:
+        raise SpecError(findings)
+    return read
+
+
+class _UnknownNameError(ValueError):
+    """Its suggestion is slow to find, so that waits until the error is shown."""
+
+    def __str__(self) -> str:
+        noun, name, known = self.args
+        return f"is not one of the spec's {noun}s; {suggestion(name, known)}"
+
+
+class _Names:
+    """The spec's names or, where it gives none, those of the file in order of appearance."""
+
+    def __init__(self, noun: str, declared: tuple[str, ...] | None) -> None:
+        self._noun, self._declared = noun, declared is not None
+        self.positions = {name: position for position, name in enumerate(declared or ())}
+        self._folded: dict[str, int | None] = {}
+        for name, position in self.positions.items():
+            self._folded[name.casefold()] = None if name.casefold() in self._folded else position
+
+    def position(self, cell: str) -> int:
+        name = cell.strip()
+        if name.startswith("'") and FORMULA.match(name):
+            name = name[1:]
+        if not name:
+            raise ValueError(f"is empty; write the {self._noun} on every row")
+        if not self._declared:
+            return self.positions.setdefault(name, len(self.positions))
+        position = self.positions.get(name, self._folded.get(name.casefold()))
+        if position is None:
+            raise _UnknownNameError(self._noun, name, self.positions)
+        return position

@@ -1,0 +1,93 @@
+"""Reads `P` and `R` from an `.npz` file. Nothing is unpickled, and sizes are checked first."""
+
+import math
+import zipfile
+import zlib
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+
+from mdp_modeler.expressions.columns import Array
+from mdp_modeler.findings import Finding, SpecError
+from mdp_modeler.model.arrays import Matrices, numbered
+from mdp_modeler.model.budget import Budget
+from mdp_modeler.model.files.location import at_file_key
+from mdp_modeler.model.table import Table
+from mdp_modeler.phrasing import counted, listed
+from mdp_modeler.spec.models import NO_ACTION, Spec
+
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    TokenError,
+    ValueError,
+    EOFError,
+    NotImplementedError,
+    RuntimeError,
+)
+
+
+def read_npz(spec: Spec, path: Path, budget: Budget) -> Table:
+    try:
+        arrays = load_arrays(path, ("P", "R"), budget)
+        P, R = arrays["P"], arrays.get("R")
+        if spec.action is None and P.ndim == 2:
+            P, R = P[None], R[None] if R is not None and R.shape == P.shape else R
+        budget.check_outcomes(int(np.count_nonzero(P)))
+        given = Matrices(P, R)
+        actions = (spec.action.names if spec.action else (NO_ACTION,)) or numbered(len(P))
+        states = spec.state.names or numbered(given.state_count)
+        if (len(actions), len(states)) != P.shape[:2]:
+            has = f"{counted(len(actions), 'action')} and {counted(len(states), 'state')}"
+            message = f"`P` has shape {P.shape}, read as (A, S, S), but the spec has {has}"
+            raise _fault(message, "list a name for each, in the order of the array")
+    except SpecError as error:
+        raise SpecError(at_file_key(spec, finding) for finding in error.findings) from None
+
+    def place(finding: Finding, _row: int) -> Finding:
+        return at_file_key(spec, replace(finding, help=given.layout_hint() or finding.help))
+
+    return given.table(states, actions, place)
+
+
+def load_arrays(path: Path, names: Collection[str], budget: Budget) -> dict[str, Array]:
+    """Those of the named arrays that the file has, in any letter case. It must have `P`."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            held = [member.removesuffix(".npy") for member in archive.namelist()]
+            stored = {
+                name: matches[0]
+                for name in names
+                if (matches := [key for key in (name, name.swapcase()) if key in held])
+            }
+            if "P" not in stored:
+                has = listed(f"`{name}`" for name in held) or "nothing"
+                raise _fault(f"`{path.name}` has no array `P`; it holds {has}", _HOW_TO_SAVE)
+            budget.check_file(sum(_unpacked(archive, key) for key in stored.values()), path.name)
+        with np.load(path, allow_pickle=False) as arrays:
+            return {name: arrays[key] for name, key in stored.items()}
+    except SpecError:
+        raise
+    except (*_DAMAGE, KeyError):
+        raise _fault(f"`{path.name}` is damaged, or is no NPZ file", _HOW_TO_SAVE) from None
+
+
+_HOW_TO_SAVE = "save it with `numpy.savez(file, P=P, R=R)`, from dense arrays of numbers"
+
+
+def _unpacked(archive: zipfile.ZipFile, name: str) -> int:
+    """The bytes that an array needs, by its header: NumPy would allocate them on trust."""
+    with archive.open(f"{name}.npy") as member:
+        old = np.lib.format.read_magic(member) == (1, 0)
+        read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+        shape, _, dtype = read(member)
+    if dtype.hasobject:
+        raise _fault(f"`{name}` holds pickled Python objects, which are never loaded", _HOW_TO_SAVE)
+    return abs(math.prod(shape)) * max(dtype.itemsize, 1)
+
+
+def _fault(message: str, help: str) -> SpecError:
+    return SpecError([Finding(rule="invalid-spec", message=message, help=help)])

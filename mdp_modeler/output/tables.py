@@ -1,0 +1,25 @@
+"""Plain tables for a terminal or a pipe, laid out by rich."""
+
+import io
+from collections.abc import Iterable, Sequence
+
+from mdp_modeler.output.escaping import terminal
+
+
+def text_table(headings: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> str:
+    """`align` has an `l` or an `r` for each column, and its last letter serves for any others."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, header_style=None)
+    for position, heading in enumerate(headings):
+        right = align[min(position, len(align) - 1)] == "r"
+        table.add_column(
+            Text(terminal(heading)), justify="right" if right else "left", no_wrap=True
+        )
+    for row in rows:
+        table.add_row(*(Text(terminal(cell)) for cell in row))
+    buffer = io.StringIO()
+    Console(file=buffer, width=100_000, color_system=None, force_jupyter=False).print(table)
+    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())

@@ -1,5 +1,6 @@
 """Named constants."""
 
+import math
 import re
 from typing import Any
 
@@ -33,8 +34,10 @@ def _read_param(key: str | int, value: Any) -> Any:
     if isinstance(value, list):
         return tuple(read_each(enumerate(value), _read_param))
     constant = resolved(value)
-    if constant is None or constant != constant:
+    if constant is None:
         raise expected("a number, text, a list or a mapping", value)
+    if isinstance(constant, int | float) and not abs(constant) < math.inf:
+        raise expected("a finite number", value)
     for pattern, cause, help in _NEAR_NUMBERS if isinstance(constant, str) else ():
         if isinstance(value, Plain) and pattern.fullmatch(value):
             message = f"{shown(value)} {cause}, so it is read as text"

@@ -135,4 +135,8 @@ def misspelt(key: object, findings: list[Finding]) -> bool:
 def without_nulls(data: dict[str, Any]) -> dict[str, Any]:
     """A key with nothing after it counts as left out, unless a state is really named `null`."""
     names = data["names"] if isinstance(data.get("names"), list) else ()
-    return {key: item for key, item in data.items() if resolved(item) is not None or item in names}
+    return {
+        key: item
+        for key, item in data.items()
+        if resolved(item) is not None or (key in ("start", "terminal") and item and item in names)
+    }

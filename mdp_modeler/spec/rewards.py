@@ -84,12 +84,6 @@ class Term(Part):
         None, description="Described specs: the quantities that it depends on."
     )
 
-    @property
-    def counts_as_outcome(self) -> bool:
-        return self.role == "outcome" or (
-            self.role == "proxy" and bool((self.validated_by or "").strip())
-        )
-
     def entries(self) -> Iterator[RewardEntry]:
         """The table's entries, flat."""
         return reward_entries(self.table or {})

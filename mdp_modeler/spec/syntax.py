@@ -14,6 +14,7 @@ _INDENT = "line it up with the keys beside it, using spaces"
 _LINE_CAUSES = (
     (r"^[ \t]*?(\t)", "this line is indented with a tab", "indent with spaces"),
     (r"^(<{7}|={7}|>{7})", "this is a merge conflict marker", "finish the merge"),
+    (r"^\s*(//|/\*)", "YAML and JSON have no comments of this kind", "start a comment with `#`"),
     (r"^(```)", "this is a Markdown code fence", "remove the line"),
     (
         r"(?:^ *|:)([^\S \t])",

@@ -16,7 +16,7 @@ HANG_SECONDS = 30
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", choices=["spec", "expression"])
+    parser.add_argument("target", choices=["spec", "expression", "lint"])
     parser.add_argument("--guided", action="store_true")
     parser.add_argument("--count", type=int, default=50_000)
     parser.add_argument("--seed", type=int, default=1)
@@ -32,6 +32,7 @@ def _target(name):
 
     return {
         "spec": (mutation.mutant, targets.read_spec),
+        "lint": (mutation.mutant, targets.lint_spec),
         "expression": (mutation.mutant_expression, targets.read_expression),
     }[name]
 
@@ -50,12 +51,13 @@ def structured(options):
         try:
             accepted += target(text)
         except Exception as error:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
+            frames = traceback.extract_tb(error.__traceback__)
+            frame = [frame for frame in frames if "site-packages" not in frame.filename][-1]
             if (place := (type(error), frame.filename, frame.lineno)) not in failures:
                 failures.add(place)
                 saved = options.out / f"{options.target}-{options.seed}-{index}.txt"
                 saved.write_bytes(text.encode())
-                print(saved, traceback.format_exc(limit=-3), sep="\n")
+                print(saved, traceback.format_exc(limit=-6), sep="\n")
     signal.setitimer(signal.ITIMER_PROF, 0)
     print(f"{options.count:,} inputs, {accepted:,} accepted, {len(failures)} distinct failures")
     return bool(failures)

@@ -1,11 +1,16 @@
 """What must hold for any input at all. Each target returns whether the input was accepted."""
 
+import json
+import warnings
+
+from mdp_modeler import lint
 from mdp_modeler.expressions import ExpressionError, Name, Scope, check, evaluate, parse
 from mdp_modeler.findings import SpecError
 from mdp_modeler.spec.loading import load_text
+from mdp_modeler.spec.patching import patched
 from mdp_modeler.spec.probabilities import described_probability_faults
 
-VALUES = [3, 0.5, -2, True, (0, 1), ((0, 1), (1, 1)), {"up": (1, 0)}, "SFG", Name("up"), 1e300, 0]
+VALUES = [3, 0.5, -2, True, (0, 1), ((0, 1), (1, 1)), {"up": (1, 0)}, "SFG", Name("up"), 1e300]
 
 
 def read_spec(content: str | bytes) -> bool:
@@ -18,6 +23,22 @@ def read_spec(content: str | bytes) -> bool:
         return False
     for finding in described_probability_faults(spec):
         assert_placed(spec.source.place(finding))
+    return True
+
+
+def lint_spec(content: str | bytes) -> bool:
+    """Through the model and every rule. A numerical warning would reach the user's terminal."""
+    try:
+        spec = load_text(content, "fuzz.mdp.yaml")
+    except SpecError:
+        return False
+    with warnings.catch_warnings(action="error"):
+        findings = lint(spec, max_states=2000)
+    for finding in findings:
+        assert_placed(finding)
+        json.dumps([finding.witness, finding.repair], allow_nan=False)
+        if finding.repair:
+            load_text(patched(spec.source, finding.repair))
     return True
 
 

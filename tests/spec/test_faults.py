@@ -59,6 +59,7 @@ IN_GRID = [
     ("discount:", "discont:", "discont", "did you mean `discount`"),
     ("size: 4", "size: 4,5", "4,5", "comma"),
     ("size: 4", "size: 4\n  p: [−1]", "−1", "Unicode minus"),
+    ("size: 4", "size: 4\n  p: [.inf]", ".inf", "finite"),
     ("size: 4", "size: 4\n  p: 10%", "10%", "percentage"),
     ("size: 4", "size: 4\n  p: (0, 1)", "(0, 1)", "square"),
     ("size: 4", "size: 4\n  p: [(0,1), (2,3)]", "(0,1)", "[0, 1]"),

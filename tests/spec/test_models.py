@@ -124,19 +124,6 @@ def test_a_key_left_empty_is_left_out():
     assert (spec.state.markov, spec.state.justification) == (None, None)
 
 
-@pytest.mark.parametrize(
-    ("keys", "counts"),
-    [
-        ("role: outcome", True),
-        ("role: proxy", False),
-        ("validated_by: A trial.", True),
-        ("validated_by: ' '", False),
-    ],
-)
-def test_what_counts_as_outcome(keys, counts):
-    assert load_text(swapped(GRID, "role: outcome", keys)).terms["step"].counts_as_outcome is counts
-
-
 def test_a_pay_over_params_alone_is_a_number():
     assert load_text(swapped(GRID, "value: -1", "value: -size / 2")).terms["step"].value == -2
     assert load_text(swapped(GRID, "value: -1", "value: row")).terms["step"].value.names == {"row"}

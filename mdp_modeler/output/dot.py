@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from mdp_modeler.model.flattening import transitions_of
 from mdp_modeler.model.model import Model
-from mdp_modeler.output.edges import edges_of
 from mdp_modeler.output.escaping import dot_string
 from mdp_modeler.phrasing import number, shortened
 
@@ -17,7 +17,7 @@ _LONGEST_NAME = 200
 def model_as_dot(model: Model) -> str:
     """A node for each state, and an arrow for each action with its reward in brackets.
 
-    An action with several next states leads to a dot, from which arrows carry the probabilities.
+    An action with several results leads to a dot, from which arrows carry the probabilities.
     Terminal states have a double outline, start states a bold one, and successes are green.
     """
     name = model.world.spec.name if model.world else "model"
@@ -47,9 +47,15 @@ def _arrows(model: Model) -> Iterator[str]:
         pay = f"({'+' if reward > 0 else ''}{number(reward)})" if reward else ""
         return _label(" ".join(filter(None, (shortened(action, _LONGEST_NAME - 50), chance, pay))))
 
-    edges, actions = edges_of(model), model.action_labels()
-    forks = (np.bincount(edges.pair) > 1).tolist()
-    columns = (edges.pair, edges.source, edges.target, edges.probability, edges.reward)
+    rows, actions = transitions_of(model), model.action_labels()
+    forks = (np.bincount(rows.pair) > 1).tolist()
+    columns = (
+        rows.pair,
+        model.dynamics.pair_state[rows.pair],
+        rows.next,
+        rows.probability,
+        rows.reward,
+    )
     last = -1
     for pair, source, target, chance, reward in zip(*(c.tolist() for c in columns), strict=True):
         if not model.action_space.axes:

@@ -42,3 +42,26 @@ def dot_string(*lines: str) -> str:
     """A quoted Graphviz label. Graphviz reads backslashes and HTML entities even inside quotes."""
     plain = (terminal(line).replace("\\", "\\\\").replace("&", "&amp;") for line in lines)
     return '"' + "\\n".join(plain).replace('"', '\\"') + '"'
+
+
+def one_line(text: str) -> str:
+    """Prose with its line breaks and runs of spaces closed up, and control characters spelt out."""
+    return terminal(re.sub(r"[ \t\r\n]+", " ", text))
+
+
+# Only what Markdown or GitHub would act on, so that the file still reads well as it is.
+_MARKUP = re.compile(
+    r"[\\`*\[\]<|~#$@]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|:(?=//)|(?<=\bwww)\.", re.IGNORECASE
+)
+_BLOCK_MARK = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)(?:>|[-+=:](?![\w.])))")
+
+
+def markdown(text: str) -> str:
+    """Text for a paragraph, a heading or a table cell."""
+    return _BLOCK_MARK.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(text)))
+
+
+def markdown_code(text: str) -> str:
+    """A code span; or plain text, for what parsers disagree on inside a span in a table."""
+    line = one_line(text).strip()
+    return f"`{line}`" if line and not {"`", "|"} & set(line) else markdown(line)

@@ -1,0 +1,49 @@
+"""`report`: the design document of a spec."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from mdp_modeler.api.linting import settings_of
+from mdp_modeler.api.loading import SpecLike, load
+from mdp_modeler.engine.linting import lint_spec
+from mdp_modeler.engine.settings import Settings
+from mdp_modeler.findings import Refused, SpecError, UsageError
+from mdp_modeler.output.report.content import refusals, report_of
+from mdp_modeler.output.report.markdown import as_markdown
+from mdp_modeler.phrasing import suggestion
+from mdp_modeler.spec.models import Spec
+
+FORMATS = ("markdown", "html")
+
+
+def report(
+    spec: SpecLike,
+    format: Literal["markdown", "html"] = "markdown",
+    *,
+    params: Mapping[str, Any] | None = None,
+    max_states: int | None = None,
+) -> str:
+    """The five-section design document, as Markdown or as one self-contained HTML page.
+
+    Raises Refused, which holds the findings, if the spec has an error, or is too large to analyse
+    and does not waive `not-analysed`. No setting lifts a refusal or hides a flag.
+    """
+    if format not in FORMATS:
+        raise UsageError(f"there is no format `{format}`; {suggestion(str(format), FORMATS)}")
+    try:
+        loaded = load(spec, params)
+    except SpecError as error:
+        raise Refused(error.findings) from None
+    return document(loaded, settings_of(loaded).overridden(max_states=max_states), format)
+
+
+def document(spec: Spec, settings: Settings, format: str) -> str:
+    result = lint_spec(spec, settings.for_report())
+    if reasons := refusals(result):
+        raise Refused(reasons)
+    if format == "markdown":
+        return as_markdown(report_of(result))
+    from mdp_modeler.output.report.html import as_html
+    from mdp_modeler.output.report.pictures.gallery import pictures_of
+
+    return as_html(report_of(result), pictures_of(result))

@@ -1,0 +1,87 @@
+"""`mdp-modeler report`"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mdp_modeler.cli.boundary import SPEC_AT_FAULT, complain
+from mdp_modeler.cli.options import max_states_option, open_spec, set_option, spec_argument
+from mdp_modeler.cli.terminal import progress_shown
+from mdp_modeler.findings import Refused, SpecError, UsageError
+from mdp_modeler.output.escaping import terminal
+from mdp_modeler.output.files import write_file
+
+if TYPE_CHECKING:
+    from mdp_modeler.engine.settings import Settings
+    from mdp_modeler.spec.models import Spec
+
+
+@click.command("report")
+@spec_argument
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(("markdown", "html"), case_sensitive=False),
+    help="The form of the document.  [default: html if FILE ends in .html, else markdown]",
+)
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Write to FILE, not to standard output.",
+)
+@click.option("--check", is_flag=True, help="Write nothing; exit 1 if FILE is missing or stale.")
+@set_option
+@max_states_option(linting=True)
+def command(
+    spec_file: str,
+    output_format: str | None,
+    output: Path | None,
+    check: bool,
+    assignments: tuple[str, ...],
+    max_states: int | None,
+) -> None:
+    """Write the five-section design document of SPEC.
+
+    A spec with an error is refused, and so is a finite one too large to analyse unless it waives
+    `not-analysed`. Warnings appear in the document as flags.
+    """
+    from mdp_modeler.api.reporting import document
+
+    output = None if output == Path("-") else output
+    if check and output is None:
+        raise UsageError("--check needs the file to compare with; add `-o FILE`")
+    try:
+        spec, settings = open_spec(spec_file, assignments, max_states)
+    except SpecError as error:
+        raise Refused(error.findings) from None
+    webpage = output is not None and output.suffix.lower() in (".html", ".htm")
+    with progress_shown():
+        text = document(spec, settings, output_format or ("html" if webpage else "markdown"))
+    if output is None:
+        click.echo(text.encode(), nl=False)
+    elif check:
+        _check(output, text)
+    else:
+        write_file(output, text, inputs=_inputs(spec, settings))
+        click.echo(f"Wrote {terminal(str(output))}", err=True)
+
+
+def _check(file: Path, text: str) -> None:
+    """A checkout or an editor may change line ends or add a byte order mark; neither is stale."""
+    if file.exists() and file.read_text("utf-8-sig", errors="surrogateescape") == text:
+        click.echo(f"{terminal(str(file))} is up to date", err=True)
+        return
+    fault = "is stale" if file.exists() else "does not exist"
+    complain(f"{file} {fault}; run the same command without --check to write it")
+    sys.exit(SPEC_AT_FAULT)
+
+
+def _inputs(spec: "Spec", settings: "Settings") -> list[Path]:
+    from mdp_modeler.model.files.location import input_files
+
+    configuration = (settings.root and settings.root / "pyproject.toml", settings.extra_schema)
+    return [*input_files(spec), *filter(None, configuration)]

@@ -1,0 +1,69 @@
+"""Puts the report together from a linted spec, and says when there can be none."""
+
+from collections.abc import Iterator
+
+from mdp_modeler.engine.linting import LintResult
+from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.findings import Finding, Severity
+from mdp_modeler.output.report.blocks import Block, Facts, Paragraph, Report, Section
+from mdp_modeler.output.report.sections.checks import check_blocks
+from mdp_modeler.output.report.sections.dynamics import discount_blocks, transition_blocks
+from mdp_modeler.output.report.sections.flags import flag_blocks, tally
+from mdp_modeler.output.report.sections.reward import reward_blocks
+from mdp_modeler.output.report.sections.spaces import action_blocks, state_blocks
+from mdp_modeler.output.report.sections.values import value_blocks
+from mdp_modeler.output.report.sections.wording import code, constants, state_set
+from mdp_modeler.rules.training import not_analysed
+
+_PROCESSES = {
+    "mdp": "Markov decision process",
+    "mrp": "Markov reward process",
+    "chain": "Markov chain",
+}
+
+
+def refusals(result: LintResult) -> list[Finding]:
+    """The findings that no report may be written over."""
+    return [
+        finding
+        for finding in result.findings
+        if finding.severity is Severity.ERROR or finding.rule == not_analysed.RULE.name
+    ]
+
+
+def report_of(result: LintResult) -> Report:
+    dossier = result.dossier
+    parts = [
+        ("state", "1. State", state_blocks(dossier)),
+        ("action", "2. Action", action_blocks(dossier)),
+        ("transition", "3. Transition", transition_blocks(dossier)),
+        ("reward", "4. Reward", reward_blocks(dossier)),
+        ("discount", "5. Discount", discount_blocks(dossier)),
+        ("checks", "Checks", check_blocks(result)),
+        ("flags", "Flags", flag_blocks(result)),
+        ("values", "Sanity values", value_blocks(dossier)),
+    ]
+    sections = [Section(key, heading, list(blocks)) for key, heading, blocks in parts]
+    title = dossier.spec.name.strip() or "Unnamed spec"
+    return Report(title, list(_opening(result)), [each for each in sections if each.blocks])
+
+
+def _opening(result: LintResult) -> Iterator[Block]:
+    spec, outcome = result.dossier.spec, result.dossier.spec.outcome
+    yield from (Paragraph(text) for text in (spec.task, spec.description) if text)
+    yield Facts.of(
+        ("Outcome", outcome and outcome.description),
+        ("Success", outcome and state_set(outcome.success)),
+        ("Score", outcome and outcome.score and code(outcome.score)),
+        ("Model", f"{_PROCESSES[spec.process]}, {_sort(result.dossier)}"),
+        ("Parameters", constants(spec.params)),
+        ("Flags", tally(result)),
+    )
+
+
+def _sort(dossier: Dossier) -> str:
+    if dossier.model:
+        return "finite and analysed exactly"
+    if not dossier.spec.executable:
+        return "described: its dynamics live elsewhere"
+    return "too large to analyse exactly" if dossier.spec.finite else "executable but not finite"

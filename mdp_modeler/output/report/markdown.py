@@ -1,0 +1,65 @@
+"""The report as GitHub-flavoured Markdown."""
+
+from collections.abc import Iterable
+
+from mdp_modeler.output import escaping
+from mdp_modeler.output.report.blocks import (
+    Block,
+    Code,
+    Facts,
+    Flag,
+    Paragraph,
+    Report,
+    Span,
+    Status,
+    Subheading,
+    Table,
+    Text,
+    spans,
+)
+
+
+def as_markdown(report: Report) -> str:
+    parts = [f"# {_text(report.title)}", *map(_block, report.opening)]
+    for section in report.sections:
+        parts += [f"## {section.heading}", *map(_block, section.blocks)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Paragraph():
+            return _text(block.text)
+        case Subheading():
+            return f"### {_text(block.text)}"
+        case Facts():
+            return "\n".join(f"- **{_text(label)}:** {_text(text)}" for label, text in block.items)
+        case Table():
+            rules = ("---:" if heading in block.numeric else "---" for heading in block.headings)
+            heading, *rows = (_row(map(_text, row)) for row in (block.headings, *block.rows))
+            return "\n".join([heading, _row(rules), *rows])
+        case Flag():
+            heading = _text([block.status, " ", Code(block.rule), ": ", block.message])
+            return f"{heading}\n\n{_block(block.facts)}"
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _text(text: Text) -> str:
+    # Leading space would make a code block, and hide a mark after it from the escaping.
+    parts = list(spans(text))
+    if parts and isinstance(parts[0], str):
+        parts[0] = parts[0].lstrip()
+    return "".join(map(_span, parts)).strip()
+
+
+def _span(span: Span) -> str:
+    match span:
+        case Code():
+            return escaping.markdown_code(span.text)
+        case Status():
+            return f"**{span.text}**"
+        case _:
+            return escaping.markdown(span if isinstance(span, str) else span.text)

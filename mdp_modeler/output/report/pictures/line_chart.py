@@ -1,0 +1,79 @@
+"""Lines over one axis."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from mdp_modeler.evidence.round_numbers import round_above
+from mdp_modeler.output.report.pictures.picture import Label, Point, xy
+from mdp_modeler.phrasing import number
+
+_CORNER, _INNER = 60 + 14j, 400 + 200j
+_MOST_DOTS = 40
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    path: str
+    dots: list[Label]
+
+
+@dataclass(frozen=True)
+class LineChart:
+    corner: Point
+    inner: Point
+    title: str
+    """Of the horizontal axis."""
+    across: list[Label]
+    up: list[Label]
+    lines: list[Line]
+    mark: Label | None
+
+
+def line_chart(
+    title: str,
+    stops: Sequence[str],
+    series: Mapping[str, Sequence[float]],
+    *,
+    shares: bool = False,
+    marked: tuple[int, str] | None = None,
+) -> LineChart:
+    """`series` over evenly spaced `stops`, with a gap at NaN. `shares` run from 0% to 100%."""
+    known = [value for values in series.values() for value in values if math.isfinite(value)]
+    levels = [0, 0.25, 0.5, 0.75, 1] if shares else _levels(min(known), max(known))
+
+    def at(stop: int, value: float) -> Point:
+        height = (value - levels[0]) / (levels[-1] - levels[0])
+        return _CORNER + complex(
+            _INNER.real * (stop + 0.5) / len(stops), _INNER.imag * (1 - height)
+        )
+
+    def spelt(value: float) -> str:
+        return f"{number(100 * value, 3)}%" if shares else number(value)
+
+    lines = []
+    for name, values in series.items():
+        points = {i: at(i, value) for i, value in enumerate(values) if math.isfinite(value)}
+        path = "".join(f"{'L' if i - 1 in points else 'M'}{xy(p)}" for i, p in points.items())
+        dots = [Label(p, f"{name} at {stops[i]}: {spelt(values[i])}") for i, p in points.items()]
+        lines.append(Line(name, path, dots if len(dots) <= _MOST_DOTS else []))
+    room = 6.5 * sum(map(len, stops)) + 7 * len(stops)
+    shown = range(0, len(stops), math.ceil(room / _INNER.real * (1 if len(stops) < 13 else 1.6)))
+    return LineChart(
+        corner=_CORNER,
+        inner=_INNER,
+        title=title,
+        across=[Label(at(i, levels[0]), stops[i]) for i in shown],
+        up=[Label(complex(_CORNER.real, at(0, level).imag), spelt(level)) for level in levels],
+        lines=lines,
+        mark=Label(at(marked[0], levels[-1]), marked[1]) if marked else None,
+    )
+
+
+def _levels(low: float, high: float) -> list[float]:
+    """Round heights that take in both values, no closer than their labels can tell apart."""
+    least = max((high - low) / 5, 1e-3 * max(abs(low), abs(high))) or 1
+    step = next(round_above(least, margin=1), least)
+    first = math.floor(low / step)
+    return [step * i for i in range(first, max(math.ceil(high / step), first + 1) + 1)]

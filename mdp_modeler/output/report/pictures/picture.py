@@ -1,0 +1,84 @@
+"""What all pictures share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdp_modeler.output.report.blocks import Text
+from mdp_modeler.solvers.dynamics import Floats
+
+Point = complex
+"""x + yj, so that turning and scaling are multiplications."""
+
+_VIRIDIS = (
+    "440154",
+    "472d7b",
+    "3b528b",
+    "2c728e",
+    "21918c",
+    "28ae80",
+    "5ec962",
+    "addc30",
+    "fde725",
+)
+"""Stops of the viridis colour map (CC0), which reads in grey and with any colour blindness."""
+_LIGHT_FROM = 0.45
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    caption: Text
+    drawing: object
+    """Drawn by the template macro that has the name of its class."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """States of a witness, and the steps between them, to be drawn over the model."""
+
+    label: str
+    faulty: bool
+    """False for the sound route that is shown for comparison."""
+    states: list[int]
+    steps: list[tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Label:
+    at: Point
+    text: str
+
+
+@dataclass(frozen=True)
+class Shade:
+    fill: str
+    light: bool
+    """Whether it needs dark ink."""
+
+
+def shades(values: Floats, low: float, high: float) -> list[Shade | None]:
+    """A colour for each value; None for NaN."""
+    place = np.round((values - low) / (high - low), 2) if high > low else values * 0 + 0.5
+    stops = np.array([list(bytes.fromhex(stop)) for stop in _VIRIDIS])
+    marks = np.linspace(0, 1, len(stops))
+    channels = [np.interp(np.nan_to_num(place), marks, channel) for channel in stops.T]
+    colours = np.rint(channels).T.astype(np.uint8)
+    return [
+        None if np.isnan(at) else Shade(f"#{colour.tobytes().hex()}", bool(at >= _LIGHT_FROM))
+        for at, colour in zip(place, colours, strict=True)
+    ]
+
+
+def ramp() -> list[str]:
+    return [f"#{stop}" for stop in _VIRIDIS]
+
+
+def xy(point: Point) -> str:
+    return f"{round(point.real, 1) + 0.0:g} {round(point.imag, 1) + 0.0:g}"
+
+
+def arrowhead(tip: Point, heading: Point, size: float = 9) -> str:
+    """The path of a triangle that points along `heading`."""
+    back = -size * heading / abs(heading)
+    return f"M{xy(tip)}L{xy(tip + back * (1 + 0.42j))}L{xy(tip + back * (1 - 0.42j))}Z"

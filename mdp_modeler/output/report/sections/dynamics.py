@@ -1,0 +1,109 @@
+"""Sections 3 and 5: the transition and the discount."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.model.flattening import transitions_of
+from mdp_modeler.model.model import Model
+from mdp_modeler.output.report.blocks import Block, Code, Facts, Paragraph, Table, Text, named
+from mdp_modeler.output.report.sections.wording import MOST_NAMES, code, constants, formula
+from mdp_modeler.phrasing import counted, number
+from mdp_modeler.spec.models import Draw, Transition
+
+_MOST_ROWS = 40
+_KINDS = {
+    "deterministic": "deterministic",
+    "stochastic": "stochastic, with a known model",
+    "sample-only": "sample-only: it can be run, but its probabilities are not known",
+}
+_HORIZONS = {"infinite": "infinite: the task never ends", "episodic": "episodic"}
+
+
+def transition_blocks(dossier: Dossier) -> Iterator[Block]:
+    transition, model = dossier.spec.transition, dossier.model
+    if transition.description:
+        yield Paragraph(transition.description)
+    arguments = [" with ", constants(transition.env_args)] if transition.env_args else ""
+    yield Facts.of(
+        ("Kind", _KINDS.get(_kind(dossier), "given by a table")),
+        ("Depends on", transition.depends_on and named(transition.depends_on, MOST_NAMES)),
+        ("Model file", transition.file and Code(transition.file)),
+        ("Environment", transition.env and [Code(transition.env), arguments]),
+        ("Size", model and _size(model)),
+    )
+    if transition.next:
+        yield _rules(transition)
+    elif model and 0 < len(model.outcomes) <= _MOST_ROWS:
+        yield _moves(model)
+
+
+def _kind(dossier: Dossier) -> str:
+    transition = dossier.spec.transition
+    if transition.kind:
+        return transition.kind
+    if model := dossier.model:
+        dynamics = model.dynamics
+        drawn = bool((dynamics.outcome_counts[model.reachable[dynamics.pair_state]] > 1).any())
+    elif transition.next is not None:
+        formulas = (*transition.let.values(), *transition.next.values())
+        drawn = any(isinstance(each, Draw) for each in formulas)
+    else:
+        return ""
+    return "stochastic" if drawn else "deterministic"
+
+
+def _size(model: Model) -> str:
+    moves = counted(model.dynamics.transitions.nnz, "transition")
+    pairs = counted(model.dynamics.pair_count, "state-action pair")
+    return f"{pairs}, {moves}" if model.action_space.axes else moves
+
+
+def _rules(transition: Transition) -> Table:
+    following = {f"next.{name}": value for name, value in (transition.next or {}).items()}
+    rules = transition.let | following
+    return Table(["Name", "Value"], [[Code(name), code(formula(rules[name]))] for name in rules])
+
+
+def _moves(model: Model) -> Table:
+    moves, states = transitions_of(model), model.state_labels(np.arange(model.state_count))
+    rows: list[list[Text]] = [
+        [
+            Code(states[model.dynamics.pair_state[moves.pair[row]]]),
+            action and Code(action),
+            Code(states[moves.next[row]]),
+            number(moves.probability[row]),
+            number(moves.reward[row]) if model.terms else "",
+        ]
+        for row, action in enumerate(model.action_labels(moves.pair))
+    ]
+    headings = ["State", "Action", "Next state", "Probability", "Reward"]
+    return Table(headings, rows, headings[3:]).without_blank_columns()
+
+
+def discount_blocks(dossier: Dossier) -> Iterator[Block]:
+    discount = dossier.spec.discount
+    if discount is None:
+        yield Paragraph("There is no discount: a Markov chain has no return.")
+        return
+    if discount.description:
+        yield Paragraph(discount.description)
+    horizon, limit = discount.horizon, discount.time_limit
+    length = f"a deadline of {counted(horizon, 'step')}" if isinstance(horizon, int) else None
+    yield Facts.of(
+        ("Gamma", number(discount.gamma, 15)),
+        ("Effective horizon", _effective_horizon(discount.gamma, horizon)),
+        ("Horizon", length or _HORIZONS[str(horizon)]),
+        ("Time limit", limit and f"training cuts episodes off after {counted(limit, 'step')}"),
+        ("Justification", discount.justification),
+    )
+
+
+def _effective_horizon(gamma: float, horizon: str | int) -> str:
+    if gamma < 1:
+        steps = number(1 / (1 - gamma))
+        return f"{steps} step{'s' * (steps != '1')}, which is 1 / (1 − gamma)"
+    if horizon == "infinite":
+        return "infinite, since nothing is discounted and the task never ends"
+    return "the whole episode, since nothing is discounted and 1 / (1 − gamma) is infinite"

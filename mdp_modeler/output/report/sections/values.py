@@ -1,0 +1,184 @@
+"""The sanity values of a finite model, and the outcome reached beside the best possible."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mdp_modeler.evidence.declared.visibility import hidden_variables
+from mdp_modeler.evidence.dossier import Dossier, fact
+from mdp_modeler.evidence.outcomes.diagnosis import trial_of
+from mdp_modeler.evidence.outcomes.measures import Standing
+from mdp_modeler.evidence.outcomes.summary import Achieved, judged_outcome, policy_outcome
+from mdp_modeler.evidence.policy_values import Unvalued, policy_value
+from mdp_modeler.evidence.solved import ChainAnalysis
+from mdp_modeler.findings import SpecError
+from mdp_modeler.model.model import Model
+from mdp_modeler.model.values import Valuation, policy_weights
+from mdp_modeler.output.report.blocks import (
+    Block,
+    Code,
+    Facts,
+    Paragraph,
+    Subheading,
+    Table,
+    Text,
+    bars,
+    named,
+)
+from mdp_modeler.output.report.sections.wording import MOST_NAMES, stated
+from mdp_modeler.phrasing import counted, number, percent
+from mdp_modeler.solvers.errors import Divergent, NotConverged
+
+_UNCOMPUTABLE = "cannot be computed to 6 digits"
+_DIVERGENCES = {"+inf": "rises without bound", "-inf": "falls without bound"}
+
+
+def value_blocks(dossier: Dossier) -> Iterator[Block]:
+    model, spec = dossier.model, dossier.spec
+    if model is None:
+        return
+    if spec.process == "chain":
+        yield from _chain(model)
+    elif spec.process == "mrp":
+        valued, expected = policy_value(dossier, "optimal"), spec.expect.values()
+        yield Facts.of(
+            ("Start value", _start_value(valued)),
+            ("Expected", ", ".join(stated(each.value) for each in expected)),
+        )
+        yield from _state_values(model, valued)
+    else:
+        yield Paragraph(["The expected discounted return from the start.", seer(dossier)])
+        yield _policies(dossier, model)
+        yield from _outcome(dossier)
+
+
+def seer(dossier: Dossier) -> Text:
+    """The caveat on any value of a spec with hidden variables."""
+    if not (hidden := hidden_variables(dossier.spec)):
+        return ""
+    return [
+        " These values are those of an agent that sees what is hidden (",
+        named(hidden),
+        "); the real agent may do worse.",
+    ]
+
+
+def shown_value(value: float, error_bound: float) -> str:
+    """What lies within the solver's error of 0 is 0, and not noise to four digits."""
+    return number(value if abs(value) > error_bound else 0)
+
+
+def _start_value(valued: Valuation | Unvalued) -> str:
+    match valued:
+        case Valuation():
+            return shown_value(valued.start_value, valued.solution.error_bound)
+        case Divergent():
+            return f"no finite value: the return {_DIVERGENCES.get(valued.kind, 'has no limit')}"
+        case NotConverged():
+            return _UNCOMPUTABLE
+        case _:
+            return "undefined: it has no action in a state that it reaches"
+
+
+def _policies(dossier: Dossier, model: Model) -> Table:
+    spec = dossier.spec
+    rows: list[list[Text]] = []
+    for name in ("optimal", "uniform", *spec.policies):
+        valued, expected = policy_value(dossier, name), spec.expect.get(name)
+        reached = _achieved(dossier, model, name)
+        rows.append(
+            [
+                Code(name),
+                _start_value(valued),
+                stated(expected.value) if expected else "",
+                "" if reached.success is None else percent(reached.success),
+                "" if reached.score is None else number(reached.score),
+            ]
+        )
+    headings = ["Policy", "Start value", "Expected", "Success", "Score"]
+    return Table(headings, rows, headings[1:]).without_blank_columns()
+
+
+def _achieved(dossier: Dossier, model: Model, policy: str) -> Achieved:
+    if policy != "optimal":
+        try:
+            return policy_outcome(model, dossier.spec, policy_weights(model, policy)[0])
+        except SpecError:
+            return Achieved(None, None)
+    reached = {each.measure: each.achieved for each in standings(dossier) if each.stated}
+    return Achieved(reached.get("success"), reached.get("score"))
+
+
+@fact
+def standings(dossier: Dossier) -> list[Standing]:
+    """The worst reward-optimal policy's standing on each measure of the outcome."""
+    judged = judged_outcome(trial_of(dossier))
+    return [each for each in (judged.success, judged.score) if each] if judged else []
+
+
+def _outcome(dossier: Dossier) -> Iterator[Block]:
+    if not (measures := standings(dossier)):
+        return
+    yield Subheading("Outcome")
+    itself = (
+        " The spec states no success or score, so this compares the reward only with itself."
+        if not any(each.stated for each in measures)
+        else ""
+    )
+    yield Paragraph(
+        "What the reward buys: the worst of the policies that are optimal for it, "
+        f"beside the best that any policy achieves.{itself}"
+    )
+    rows = [
+        [
+            measure_name(dossier, each),
+            *map(percent if each.measure == "success" else number, (each.achieved, each.best)),
+            percent(round(each.loss, 6)),
+        ]
+        for each in measures
+    ]
+    headings = ["Measure", "Reached", "Best possible", "Loss"]
+    yield Table(headings, rows, headings[1:])
+
+
+def measure_name(dossier: Dossier, standing: Standing) -> str:
+    if standing.measure == "success":
+        limit = dossier.spec.episode_limit
+        return f"Success within {counted(limit, 'step')}" if limit else "Success"
+    name = "Score" if standing.stated else "Outcome and cost terms"
+    return name if standing.discount == 1 else f"{name}, discounted by {stated(standing.discount)}"
+
+
+def _state_values(model: Model, valued: Valuation | Unvalued) -> Iterator[Block]:
+    if not isinstance(valued, Valuation) or model.state_count > MOST_NAMES or model.deadline:
+        return
+    solution = valued.solution
+    values = bars(
+        [
+            ("not finite", None) if np.isnan(v) else (shown_value(v, solution.error_bound), v)
+            for v in solution.values.tolist()
+        ]
+    )
+    names = map(Code, model.state_labels(np.arange(model.state_count)))
+    yield Table(["State", "Value"], list(zip(names, values, strict=True)), ["Value"])
+
+
+def _chain(model: Model) -> Iterator[Block]:
+    try:
+        chain = ChainAnalysis.of(model)
+    except NotConverged:
+        yield Paragraph(f"The long-run behaviour {_UNCOMPUTABLE}.")
+        return
+    closed, steps = int(chain.classes.recurrent.sum()), chain.steps_from_start
+    classes = counted(len(chain.classes.recurrent), "communicating class", "communicating classes")
+    yield Facts.of(
+        ("Classes", f"{classes}, of which {closed:,} can never be left"),
+        ("Steps to absorption", f"{number(steps)} on average from the start" if steps else None),
+    )
+    states = np.sort(np.argsort(-chain.long_run.round(12), kind="stable")[:MOST_NAMES])
+    if len(states) < model.state_count:
+        yield Paragraph(f"The {len(states)} states in which it spends most time in the long run.")
+    kinds = [chain.kind(label) for label in chain.classes.labels[states]]
+    shares = bars([(percent(share), share) for share in chain.long_run[states].round(12).tolist()])
+    rows = zip(map(Code, model.state_labels(states)), kinds, shares, strict=True)
+    yield Table(["State", "Class", "Long-run share"], list(rows), ["Long-run share"])

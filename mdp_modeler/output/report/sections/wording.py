@@ -1,0 +1,77 @@
+"""Pieces of a spec as the report spells them."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.expressions import Expression
+from mdp_modeler.output.report.blocks import Code, Text, joined, named
+from mdp_modeler.phrasing import number, shortened
+from mdp_modeler.spec.models import Choice, Draw, Formula, Spec
+
+MOST_NAMES = 20
+LONGEST_EXPRESSION = 600
+
+
+def full_spec(dossier: Dossier) -> Spec:
+    """The spec, with any names that come from its model file."""
+    model = dossier.model
+    return model.world.spec if model and model.world else dossier.spec
+
+
+def stated(value: float) -> str:
+    """A number that the user wrote, which must not be rounded into another."""
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    return number(value, 10)
+
+
+def interval(low: float, high: float) -> str:
+    return f"{stated(low)} to {stated(high)}"
+
+
+def code(expression: object) -> Code:
+    return Code(shortened(str(expression), LONGEST_EXPRESSION))
+
+
+def state_set(states: Expression | tuple[str, ...] | None) -> Text | None:
+    if isinstance(states, tuple):
+        return named(states, MOST_NAMES) if states else None
+    return None if states is None else code(states)
+
+
+def formula(value: Formula) -> str:
+    """An expression as written, or a draw as a call: `bernoulli(0.1)`."""
+    if isinstance(value, Choice):
+        pairs = zip(value.choice.keys, value.choice, strict=True)
+        return f"choice({', '.join(f'{key}: {chance}' for key, (_, chance) in pairs)})"
+    if isinstance(value, Draw):
+        parts = (f"{'max ' * (path == ('max',))}{part}" for path, part in value.expressions())
+        return f"{value.key}({', '.join(parts)})"
+    return str(value)
+
+
+def assignment(name: str, value: Formula) -> Code:
+    return code(f"{name} {'~' if isinstance(value, Draw) else '='} {formula(value)}")
+
+
+def constants(values: Mapping[str, Any]) -> Text:
+    return joined(Code(f"{name} = {_constant(value, 100)}") for name, value in values.items())
+
+
+def _constant(value: Any, room: int) -> str:
+    """At most about `room` characters, without ever spelling out the whole of a large table."""
+    if not isinstance(value, Mapping | list | tuple):
+        if isinstance(value, float):
+            return f"{value:.10g}"
+        return str(value).lower() if isinstance(value, bool) else shortened(str(value), 100)
+    keyed = isinstance(value, Mapping)
+    parts: list[str] = []
+    for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+        if room <= 0:
+            parts.append("...")
+            break
+        parts.append(f"{key}: " * keyed + _constant(item, room - 2))
+        room -= len(parts[-1]) + 2
+    return f"{{{', '.join(parts)}}}" if keyed else f"[{', '.join(parts)}]"

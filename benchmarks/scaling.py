@@ -119,4 +119,4 @@ def _lint(write: Writer, size: int, repeats: int) -> Process:
 
 def _growth(costs: list[float]) -> str:
     base, usual, large = costs
-    return f"{(large - base) / (usual - base):.1f}" if usual > 1.05 * base else "too small to tell"
+    return f"{(large - base) / (usual - base):.1f}" if usual > 1.15 * base else "too small to tell"

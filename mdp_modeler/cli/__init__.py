@@ -1,5 +1,8 @@
 """The command line. Each command is `command` in the file of its name, imported when it runs."""
 
+import atexit
+import gc
+import os
 from importlib import import_module
 from typing import Any
 
@@ -20,6 +23,14 @@ COMMANDS = {
     "schema": "Print the JSON Schema of a spec.",
     "skill": "Print or install the skill for coding agents.",
 }
+
+
+def _start_quickly() -> None:
+    # A short run is mostly imports, whose objects all stay: collecting among them is wasted.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # pydantic would otherwise search every installed package for plugins, and import them.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
 
 class LazyGroup(click.Group):
@@ -48,6 +59,7 @@ class LazyGroup(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        _start_quickly()
         from mdp_modeler.cli.boundary import error_boundary
 
         with error_boundary():

@@ -87,6 +87,8 @@ class LintRun:
             from mdp_modeler.output.findings.patch import render_patch
 
             self.patches.append(render_patch(spec.source, result.findings))
+        # Frees the model now, even if a fact refers back to its dossier.
+        result.dossier.known.clear()
 
     def _add(self, findings: list[Finding], settings: Settings) -> None:
         self.files += 1

@@ -1,6 +1,6 @@
 """Running one rule on one dossier."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mdp_modeler.evidence.dossier import Dossier, fact
 from mdp_modeler.findings import Basis, Finding
@@ -11,8 +11,7 @@ from mdp_modeler.rules.rule import Passed, Rule, Side, Skipped
 _STRENGTH = (Basis.DECLARED, Basis.MEASURED, Basis.PROVED)
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     """What came of a rule: findings, a pass on some `basis`, or neither for want of a fact."""
 
     findings: tuple[Finding, ...] = ()

@@ -55,11 +55,14 @@ def _search(top: Path, finder: SettingsFinder) -> Iterator[Path]:
         return not is_excluded(path, finder.for_file(path), below=real_top)
 
     real_top = top.resolve()
-    for name, folders, files in os.walk(top):
+    unreadable: list[OSError] = []
+    for name, folders, files in os.walk(top, onerror=unreadable.append):
         here = Path(name)
         folders[:] = [f for f in sorted(folders) if not _is_foreign(here / f) and wanted(here / f)]
         specs = (f for f in sorted(files) if f.lower().endswith(SUFFIXES) and f[0] != ".")
         yield from filter(wanted, (here / f for f in specs))
+    # Opening such a folder fails with the reason, so that any specs in it do not pass unseen.
+    yield from (Path(error.filename) for error in unreadable)
 
 
 def _is_foreign(folder: Path) -> bool:

@@ -1,6 +1,6 @@
 """Linting one spec: run the chosen rules, place their findings and apply the waivers."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mdp_modeler.engine.checking import Verdict, applies, verdict
 from mdp_modeler.engine.settings import Settings
@@ -15,14 +15,12 @@ from mdp_modeler.rules.training import unused_waiver
 from mdp_modeler.spec.models import Spec
 
 
-@dataclass(frozen=True)
-class Waived:
+class Waived(NamedTuple):
     finding: Finding
     reason: str
 
 
-@dataclass(frozen=True)
-class LintResult:
+class LintResult(NamedTuple):
     dossier: Dossier
     findings: list[Finding]
     """Placed, in the order of the file, and without those that were waived."""

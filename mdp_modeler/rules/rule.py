@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from inspect import cleandoc
-from typing import Any
+from typing import Any, NamedTuple
 
 from mdp_modeler.evidence.dossier import Dossier
 from mdp_modeler.findings import Basis, Finding, Severity
@@ -35,16 +35,14 @@ class Side(Enum):
         return {Side.PROVED: Basis.PROVED, Side.MEASURED: Basis.MEASURED}.get(self, Basis.DECLARED)
 
 
-@dataclass(frozen=True)
-class Skipped:
+class Skipped(NamedTuple):
     """Yielded by a check that cannot tell."""
 
     lacks: str
     """The missing fact, worded to follow "needs"."""
 
 
-@dataclass(frozen=True)
-class Passed:
+class Passed(NamedTuple):
     """Yielded by a check whose pass rests on other evidence than its side implies."""
 
     basis: Basis

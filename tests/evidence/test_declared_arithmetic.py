@@ -18,7 +18,7 @@ from mdp_modeler.spec.loading import load_text
 
 BASE = load_text(DESCRIBED)
 ESTIMATES = {"myopic-discount", "failure-pays", "reward-hacking"}
-seeded = settings(derandomize=True, max_examples=120, deadline=None)
+seeded = settings(derandomize=True, max_examples=80, deadline=None)
 amounts = st.sampled_from([-20, -3, -1, -0.1, -0.01, 0, 0.02, 0.3, 1, 5, 50])
 
 

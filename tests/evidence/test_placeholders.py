@@ -16,6 +16,7 @@ FILLERS = [
 PROSE = [
     "Win.",
     "Memoryless.",
+    "Minimise WIP.",
     "获胜",
     "位置と速度で次の状態が決まる。",
     "위치와 속도만으로 충분하다.",

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from mdp_modeler.evidence.declared.roles import role_of
 from mdp_modeler.evidence.dossier import Dossier, fact
@@ -13,8 +14,7 @@ PAID_ON = {"success": ("success", "end"), "failure": ("failure", "end"), "timeou
 """The terms that the last step pays beside the `step` terms, by how the episode ends."""
 
 
-@dataclass(frozen=True)
-class Lacking:
+class Lacking(NamedTuple):
     """Stands for a figure that the spec does not give enough to work out."""
 
     fact: str

@@ -5,7 +5,7 @@ value, it gets the benefit of the doubt.
 """
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mdp_modeler.evidence.declared.budget import PAID_ON, Budget, Lacking, Pay, exceeds, lacking
 from mdp_modeler.evidence.declared.scale import step_pay, untypical_steps
@@ -13,8 +13,7 @@ from mdp_modeler.evidence.declared.scale import step_pay, untypical_steps
 LEAST_PAYOFF_WEIGHT = 0.05
 
 
-@dataclass(frozen=True)
-class Myopia:
+class Myopia(NamedTuple):
     """The payoff comes so late that it is all but discounted away."""
 
     steps: float
@@ -22,8 +21,7 @@ class Myopia:
     weight: float
 
 
-@dataclass(frozen=True)
-class Quitting:
+class Quitting(NamedTuple):
     """Failing at once returns more than playing on for `steps` steps."""
 
     failing: float
@@ -31,8 +29,7 @@ class Quitting:
     steps: float
 
 
-@dataclass(frozen=True)
-class Hovering:
+class Hovering(NamedTuple):
     """One step short of the goal, idling for `steps` steps returns more than finishing."""
 
     idling: float
@@ -43,16 +40,14 @@ class Hovering:
     """The terms that pay for idling, the largest first."""
 
 
-@dataclass(frozen=True)
-class FreePay:
+class FreePay(NamedTuple):
     """With no goal, a hint pays most of a step's reward for doing nothing."""
 
     term: Pay
     step: float
 
 
-@dataclass(frozen=True)
-class SideGame:
+class SideGame(NamedTuple):
     """Terms beside the outcome can move the final reward as much as the outcome does."""
 
     terms: tuple[Pay, ...]

@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mdp_modeler.evidence.dossier import Dossier, fact
 from mdp_modeler.findings import SpecError, SpecPath, UsageError
@@ -20,16 +19,14 @@ if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
 
-@dataclass(frozen=True)
-class Breach:
+class Breach(NamedTuple):
     path: SpecPath
     message: str
     reason: str
     """The `description` that the schema gives where it was broken, if any."""
 
 
-@dataclass(frozen=True)
-class HouseSchema:
+class HouseSchema(NamedTuple):
     file: Path
     validator: "Validator"
 

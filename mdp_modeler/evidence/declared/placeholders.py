@@ -6,7 +6,7 @@ Only known kinds of filler are refused, so prose in any language counts as real.
 import re
 import unicodedata
 
-_MARKERS = r"TODO|TBD|TBA|TBC|FIXME|XXX+|WIP"
+_MARKERS = r"TODO|TBD|TBA|TBC|FIXME|XXX+"
 _SLOT_WORDS = r"fill|your|insert|describe|explain|why|reason|justif\w+|here|todo|placeholder"
 _PARTS = r"justification|description|reason|explanation|outcome|text"
 
@@ -31,7 +31,7 @@ _TEMPLATES = re.compile(
 )
 _FILLER_WORDS = """
     yes y no n na a true false ok okay sure none null nil nothing unknown idk dunno maybe
-    todo to do later pending done fill in out me here placeholder replace changeme
+    wip todo to do later pending done fill in out me here placeholder replace changeme
     justification justified description reason reasons why because see above below same
     it its s is this the state markov markovian property holds trust obvious obviously of course
     clearly trivial trivially assumed default standard fine good not applicable just so i think

@@ -1,9 +1,9 @@
 """Changes that might cure an estimated fault, the most natural first. None is checked yet."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from mdp_modeler.evidence.declared import estimates
 from mdp_modeler.evidence.declared.budget import Budget, Pay, constant_pay
@@ -18,8 +18,7 @@ Test = Callable[[Budget], object]
 """Something true while the fault is there."""
 
 
-@dataclass(frozen=True)
-class Remedy:
+class Remedy(NamedTuple):
     changes: dict[str, Any]
     """Dotted spec paths to new values."""
     advice: str
@@ -29,7 +28,8 @@ class Remedy:
 def remedies(spec: Spec, budget: Budget, fault: estimates.Estimate) -> Iterator[Remedy]:
     match fault:
         case estimates.Myopia():
-            yield from _longer_sight(fault.steps)
+            for gamma in longer_sight(fault.steps):
+                yield Remedy({"discount.gamma": gamma}, f"set gamma to {gamma}")
         case estimates.Quitting():
             yield from _against_quitting(spec, budget)
         case estimates.Hovering():
@@ -43,13 +43,13 @@ def remedies(spec: Spec, budget: Budget, fault: estimates.Estimate) -> Iterator[
             yield from _larger_prize(spec, budget, estimates.side_game)
 
 
-def _longer_sight(steps: float) -> Iterator[Remedy]:
+def longer_sight(steps: float) -> list[float]:
+    """Round gammas that see a payoff this many steps away, the most comfortable first."""
     gammas = (*GAMMAS, 0.99999, 0.999999, 1)
     ample = [gamma for gamma in gammas if gamma**steps >= _COMFORTABLE_WEIGHT][:1]
     least = estimates.LEAST_PAYOFF_WEIGHT * MARGIN
     enough = [g for g in reversed(gammas) if least <= g**steps < _COMFORTABLE_WEIGHT]
-    for gamma in ample + enough:
-        yield Remedy({"discount.gamma": gamma}, f"set gamma to {gamma}")
+    return ample + enough
 
 
 def _against_quitting(spec: Spec, budget: Budget) -> Iterator[Remedy]:

@@ -1,7 +1,6 @@
 """Repairs for estimated faults, each checked by redoing the arithmetic on the changed spec."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from mdp_modeler.evidence.declared.budget import budget
 from mdp_modeler.evidence.declared.estimates import Estimate, first_estimate
@@ -15,8 +14,7 @@ from mdp_modeler.findings import SpecError
 _MOST_STAGES = 3
 
 
-@dataclass(frozen=True)
-class Repair:
+class Repair(NamedTuple):
     changes: dict[str, Any]
     advice: str
     widens_range: bool

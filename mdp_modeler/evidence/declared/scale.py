@@ -1,7 +1,7 @@
 """How large one step's reward is: its extremes, and its typical size."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mdp_modeler.evidence.declared.budget import (
     OVERFLOW,
@@ -16,8 +16,7 @@ MOST_RANGE_RATIO = 100
 MOST_MAGNITUDE = 10
 
 
-@dataclass(frozen=True)
-class RewardRange:
+class RewardRange(NamedTuple):
     """The smallest and largest reward of one step, after `clip`."""
 
     low: float

@@ -1,15 +1,14 @@
 """The discounted return of each of the spec's scenarios, and whether they are in order."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mdp_modeler.evidence.declared.budget import PAID_ON, Lacking, budget, lacking
 from mdp_modeler.evidence.dossier import Dossier, fact
 from mdp_modeler.spec.models import Scenario
 
 
-@dataclass(frozen=True)
-class ScenarioReturn:
+class ScenarioReturn(NamedTuple):
     position: int
     name: str
     value: float
@@ -17,8 +16,7 @@ class ScenarioReturn:
     """Each term's discounted pay, before `clip`."""
 
 
-@dataclass(frozen=True)
-class Upset:
+class Upset(NamedTuple):
     """A scenario that returns no less than one that is meant to be better."""
 
     better: ScenarioReturn

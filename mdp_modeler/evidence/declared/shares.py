@@ -1,7 +1,7 @@
 """Each term's share of a typical episode's reward."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mdp_modeler.evidence.declared.budget import OVERFLOW, Budget, Lacking, Pay, exceeds, lacking
 from mdp_modeler.evidence.declared.scale import untypical_steps
@@ -9,16 +9,14 @@ from mdp_modeler.evidence.declared.scale import untypical_steps
 LEAST_OUTCOME_SHARE = 0.01
 
 
-@dataclass(frozen=True)
-class TermTotal:
+class TermTotal(NamedTuple):
     name: str
     role: str
     size: float
     """The size of what the term pays over the episode, undiscounted."""
 
 
-@dataclass(frozen=True)
-class Shares:
+class Shares(NamedTuple):
     steps: float
     """The length of the typical episode."""
     terms: tuple[TermTotal, ...]

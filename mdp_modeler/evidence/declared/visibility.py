@@ -1,14 +1,13 @@
 """What the dynamics or the reward use, by the spec's own account, that the agent does not see."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mdp_modeler.findings import SpecPath
 from mdp_modeler.spec.models import Draw, Formula, Spec
 
 
-@dataclass(frozen=True)
-class Unseen:
+class Unseen(NamedTuple):
     name: str
     user: str
     """What depends on it, in words."""

@@ -52,7 +52,7 @@ def _block(finding: Finding, colour: bool) -> Iterator[str]:
     yield heading + paint(f": {terminal(finding.message)}")
     if place := _place(finding):
         yield f"{margin}{paint('-->', 'blue')} {terminal(place)}"
-    if finding.line and finding.source_line.strip():
+    if finding.line and finding.source_line:
         shown, indent, width = excerpt(finding)
         marks = f"{'^' * width} {terminal(finding.label)}".rstrip()
         bar = paint("|", "blue")

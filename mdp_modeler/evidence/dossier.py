@@ -1,6 +1,6 @@
 """What is known of one spec. Each kind of evidence is a module of `@fact` functions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
@@ -28,6 +28,13 @@ class Dossier:
     def seed(self, of: Callable[["Dossier"], T], value: T) -> None:
         """Supply the value of a fact, such as measurements taken elsewhere."""
         self.known[of, (), ()] = value
+
+    def changed(self, repair: Mapping[str, Any], model: "Model | None" = None) -> "Dossier":
+        """The dossier of the repaired spec. Giving its `model` saves building it."""
+        changed = Dossier(self.spec.changed(repair), self.max_states)
+        if model is not None:
+            changed.seed(_built, (model, []))
+        return changed
 
     @property
     def model(self) -> "Model | None":

@@ -9,7 +9,7 @@ from mdp_modeler.model.model import Model
 from mdp_modeler.model.rewards import Payment
 from mdp_modeler.solvers import graph
 from mdp_modeler.solvers.components import end_components
-from mdp_modeler.solvers.dynamics import Bools, Floats
+from mdp_modeler.solvers.dynamics import Bools, Floats, Ints
 from mdp_modeler.solvers.horizon import stages
 from mdp_modeler.solvers.optimal import optimise
 from mdp_modeler.solvers.solution import Solution, tie_tolerance
@@ -24,6 +24,10 @@ class Optimum:
     """None with a deadline."""
     circling: Bools | None = None
     """At gamma 1, the tied pairs of any loops in which a greedy policy can miss its value."""
+
+    @property
+    def tolerance(self) -> float:
+        return tie_tolerance(self.values, exact=True)
 
 
 def without_potentials(model: Model) -> Model:
@@ -74,7 +78,7 @@ def _toward_ending(model: Model, solution: Solution) -> tuple[Bools, Bools | Non
     return best & (nearer(model, steps) | ~hurried), inside & short[dynamics.pair_state]
 
 
-def nearer(model: Model, steps: np.ndarray) -> Bools:
+def nearer(model: Model, steps: Ints) -> Bools:
     """The pairs that can lead to a state with fewer `steps` to go; -1 stands for never."""
     moves = model.dynamics.transitions
     distance = np.where(steps < 0, len(steps), steps)

@@ -85,12 +85,19 @@ class Trial:
 
     def shortfalls(self) -> Iterator[Comparison]:
         """The measures on which the loss is above the tolerance. Solves no more than it must."""
-        tolerance = self.goal.tolerance
-        if self.model.success is not None and above(1 - self._least_success.value, tolerance):
-            if above(self._uncut_loss, tolerance) and above(self.success.standing.loss, tolerance):
-                yield self.success
-        if self.scored and above(self.score.standing.loss, tolerance):
+        if self.model.success is not None and self._loses_success():
+            yield self.success
+        if self.scored and above(self.score.standing.loss, self.goal.tolerance):
             yield self.score
+
+    def _loses_success(self) -> bool:
+        """Each test bounds the next, dearer one."""
+        tolerance = self.goal.tolerance
+        return (
+            above(1 - self.least_success.value, tolerance)
+            and above(self._uncut_loss, tolerance)
+            and above(self.success.standing.loss, tolerance)
+        )
 
     @cached_property
     def falls_short(self) -> bool:
@@ -104,7 +111,7 @@ class Trial:
     @cached_property
     def success(self) -> Comparison:
         """Within the episode limit; the policies are those for the task with no cut-off."""
-        worst, best, loss = self._least_success, self.reaching().best, self._uncut_loss
+        worst, best, loss = self.least_success, self.reaching().best, self._uncut_loss
         plans = worst.plan, best.plan
         if self.goal.time_limit:
             cut = self.reaching(self.goal.time_limit)
@@ -114,12 +121,13 @@ class Trial:
         return Comparison(Standing("success", worst.value, best.value, loss), *plans)
 
     @cached_property
-    def _least_success(self) -> Attained:
+    def least_success(self) -> Attained:
+        """With no cut-off."""
         return self.reaching().worst(self.optimum.plan)
 
     @property
     def _uncut_loss(self) -> float:
-        return _lost(self._least_success, self.reaching().best)
+        return _lost(self.least_success, self.reaching().best)
 
     @property
     def scored(self) -> bool:

@@ -80,3 +80,9 @@ def spelt(model: Model, route: Route) -> str:
             return f"{text} ...{step(count - 1)} ({counted(count, 'step')})"
         text += step(position)
     return text
+
+
+def paid_along(model: Model, route: Route, term: str) -> float:
+    """What a term pays over a route's steps, undiscounted."""
+    steps = zip(route.pairs, route.states[1:], strict=True)
+    return sum(model.step_pay(pair, following)[1][term] for pair, following in steps)

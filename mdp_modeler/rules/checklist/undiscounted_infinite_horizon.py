@@ -1,8 +1,9 @@
 from mdp_modeler.evidence.dossier import Dossier
-from mdp_modeler.findings import Severity
+from mdp_modeler.findings import Basis, Finding, Severity
 from mdp_modeler.phrasing import number
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.rule import WITH_REWARD, Rule, Subject, Verdicts
+from mdp_modeler.rules.validity.divergent_return import divergence_finding
 
 _ENDLESS = """
     outcome: {description: The gripper stays on a moving target.}
@@ -38,12 +39,38 @@ HELP = (
 
 @RULE.declared
 def check(dossier: Dossier) -> Verdicts:
+    # A model can tell whether the values really diverge, so there the proof has the last word.
+    if dossier.model is None:
+        yield from _stated(dossier)
+
+
+@RULE.proved
+def prove(dossier: Dossier) -> Verdicts:
+    from mdp_modeler.evidence.outcomes.diagnosis import undiscounted_for_ever
+    from mdp_modeler.rules.proofs import diverging
+
+    if undiscounted_for_ever(dossier):
+        errors = diverging(dossier, divergence_finding)
+        found = [each for each in errors if isinstance(each, Finding)] or _stated(dossier)
+        yield from found or [_no_terminal_state()]
+
+
+def _stated(dossier: Dossier) -> list[Finding]:
     discount = dossier.spec.discount
-    if discount and discount.gamma >= 1 and discount.horizon == "infinite":
-        yield RULE.finding(
-            f"gamma is {number(discount.gamma, 12)} on an infinite horizon, "
-            "so returns can grow without bound",
-            path=("discount", "gamma"),
-            help=HELP,
-            witness={"gamma": discount.gamma},
-        )
+    if not discount or discount.gamma < 1 or discount.horizon != "infinite":
+        return []
+    gamma = number(discount.gamma, 12)
+    message = f"gamma is {gamma} on an infinite horizon, so returns can grow without bound"
+    witness = {"gamma": discount.gamma}
+    return [RULE.finding(message, path=("discount", "gamma"), help=HELP, witness=witness)]
+
+
+def _no_terminal_state() -> Finding:
+    return RULE.finding(
+        "gamma is 1, and although the task is `episodic` it never ends",
+        evidence=Basis.PROVED,
+        path=("discount", "gamma"),
+        notes=(("proved", "no terminal state can be reached from the start"),),
+        help="make a terminal state reachable, or use a gamma below 1 with `horizon: infinite`",
+        witness={"gamma": 1},
+    )

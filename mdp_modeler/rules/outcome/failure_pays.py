@@ -3,7 +3,7 @@ from mdp_modeler.evidence.declared.estimates import Quitting, quitting
 from mdp_modeler.evidence.declared.scale import step_pay
 from mdp_modeler.evidence.dossier import Dossier
 from mdp_modeler.findings import Finding, Severity
-from mdp_modeler.phrasing import counted, number
+from mdp_modeler.phrasing import counted, number, percent
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.outcome.estimating import BLOCKING_CAUSES, estimated
 from mdp_modeler.rules.rule import Rule, Skipped, Subject, Verdicts
@@ -16,6 +16,7 @@ _REWARD = """
         effort: {range: [-0.1, 0], typical: -0.05, role: cost}
         collision: {value: %s, when: failure, role: cost}
 """
+_ADVICE = "make failing cost more than the steps that it saves"
 
 RULE = Rule(
     name="failure-pays",
@@ -38,6 +39,31 @@ RULE = Rule(
     good=Example("described", _REWARD % -3),
     consequence_of=(*BLOCKING_CAUSES, "myopic-discount"),
 )
+
+
+@RULE.proved
+def prove(dossier: Dossier) -> Verdicts:
+    from mdp_modeler.evidence.outcomes.causes import Cause, Shortfall
+    from mdp_modeler.evidence.outcomes.diagnosis import outcome_fault
+    from mdp_modeler.rules.proofs import culprit, no_finding, proof_of
+
+    match fault := outcome_fault(dossier):
+        case Shortfall(cause=Cause.FAILURE):
+            label, earned = "", fault.judged.returns.by_term
+            if fault.term:
+                label = "failing cuts this short"
+                if earned[fault.term] > 0:
+                    label = f"pays that policy {number(earned[fault.term])}"
+                elif dossier.spec.terms[fault.term].when == "failure":
+                    label = "too mild to deter it"
+            yield RULE.finding(
+                f"{culprit(fault)} ends {percent(fault.failing)} of its episodes in failure",
+                path=term_path(fault.term) if fault.term else ("reward", "terms"),
+                label=label,
+                **proof_of(dossier, fault, _ADVICE),
+            )
+        case _:
+            yield no_finding(dossier)
 
 
 @RULE.estimated
@@ -72,5 +98,5 @@ def _quitting_pays(dossier: Dossier, declared: Budget, fault: Quitting) -> Findi
             "playing": strict(fault.playing),
             "steps": strict(fault.steps),
         },
-        **estimated(dossier, fault, "make failing cost more than the steps that it saves", aside),
+        **estimated(dossier, fault, _ADVICE, aside),
     )

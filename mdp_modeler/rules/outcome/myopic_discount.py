@@ -1,13 +1,16 @@
+from typing import Any
+
 from mdp_modeler.evidence.declared.budget import Lacking, budget
 from mdp_modeler.evidence.declared.estimates import LEAST_PAYOFF_WEIGHT, myopia
 from mdp_modeler.evidence.dossier import Dossier
-from mdp_modeler.findings import Severity
-from mdp_modeler.phrasing import number, percent
+from mdp_modeler.findings import Basis, Finding, Severity
+from mdp_modeler.phrasing import counted, number, percent
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.outcome.estimating import BLOCKING_CAUSES, estimated
 from mdp_modeler.rules.rule import Rule, Skipped, Subject, Verdicts
 
 _DISCOUNT = "discount: {gamma: %s, horizon: episodic, justification: A reach takes about 60 steps.}"
+_ADVICE = "raise gamma, or let one action span several steps"
 
 RULE = Rule(
     name="myopic-discount",
@@ -21,12 +24,50 @@ RULE = Rule(
 
     It is also a warning when gamma^n is below 0.05, where n is how late the payoff comes. That is
     `outcome.delay`, or else `typical_steps` unless an `outcome` step term pays more than its
-    `idle`. On a finite model with no `shaping` term, n is the fewest steps to success.
+    `idle`. On a finite model with no `shaping` term, n is the fewest steps to success,
+    unless the reward pays for progress on the way.
     """,
     bad=Example("described", _DISCOUNT % 0.9),
     good=Example("described", _DISCOUNT % 0.99),
     consequence_of=BLOCKING_CAUSES,
 )
+
+
+@RULE.proved
+def prove(dossier: Dossier) -> Verdicts:
+    from mdp_modeler.evidence.outcomes.causes import Cause, Shortfall
+    from mdp_modeler.evidence.outcomes.diagnosis import Indifferent, outcome_fault, trial_of
+    from mdp_modeler.evidence.outcomes.distance import Distant
+    from mdp_modeler.evidence.outcomes.witness import route_data, spelt
+    from mdp_modeler.rules.proofs import culprit, no_finding, proof_of, repaired, shortcoming
+
+    model = trial_of(dossier).model
+    match fault := outcome_fault(dossier):
+        case Shortfall(cause=Cause.DISCOUNT):
+            claim = f"{culprit(fault)} {shortcoming(fault.standing)}"
+            yield _too_short(model.gamma, claim, **proof_of(dossier, fault, _ADVICE))
+        case Distant(route=route):
+            steps = len(route.pairs)
+            yield _too_faint(
+                model.gamma,
+                steps,
+                f"success takes at least {steps:,} steps",
+                {"route": route_data(model, route)},
+                evidence=Basis.PROVED,
+                more=(("route", spelt(model, route)),),
+                **repaired(dossier, fault, _ADVICE),
+            )
+        case Indifferent(gamma=float(gamma)):
+            yield _too_short(
+                model.gamma,
+                "every policy has the same value",
+                evidence=Basis.PROVED,
+                notes=(("proved", f"all actions tie, though at gamma {gamma} they do not"),),
+                witness={"gamma": model.gamma, "sufficient_gamma": gamma},
+                **repaired(dossier, fault, _ADVICE),
+            )
+        case _:
+            yield no_finding(dossier)
 
 
 @RULE.estimated
@@ -36,19 +77,38 @@ def estimate(dossier: Dossier) -> Verdicts:
     if isinstance(fault, Lacking):
         yield Skipped(fault.fact)
     elif fault:
-        gamma, steps = number(declared.gamma, 12), number(fault.steps)
-        yield RULE.finding(
-            f"at gamma {gamma}, a payoff {steps} steps away keeps {percent(fault.weight)} "
-            "of its worth",
-            path=("discount", "gamma"),
-            label=f"looks about {number(1 / (1 - declared.gamma), 2)} steps ahead",
-            notes=(
-                (
-                    "estimate",
-                    f"`outcome.{fault.key}` is {steps}, and {gamma}^{steps} = "
-                    f"{number(fault.weight, 3)} is below {LEAST_PAYOFF_WEIGHT}",
-                ),
-            ),
-            witness={"gamma": declared.gamma, "steps": fault.steps, "weight": fault.weight},
-            **estimated(dossier, fault, "raise gamma, or let one action span several steps"),
+        delay = f"`outcome.{fault.key}` is {number(fault.steps)}"
+        yield _too_faint(
+            declared.gamma, fault.steps, delay, {}, **estimated(dossier, fault, _ADVICE)
         )
+
+
+def _too_faint(
+    gamma: float,
+    steps: float,
+    delay: str,
+    witness: dict[str, Any],
+    evidence: Basis = Basis.DECLARED,
+    more: tuple[tuple[str, str], ...] = (),
+    **details: Any,
+) -> Finding:
+    weight = gamma**steps
+    power = f"{number(gamma, 12)}^{number(steps)} = {number(weight, 3)}"
+    heading = "proved" if evidence is Basis.PROVED else "estimate"
+    return _too_short(
+        gamma,
+        f"a payoff {number(steps)} steps away keeps {percent(weight)} of its worth",
+        evidence=evidence,
+        notes=((heading, f"{delay}, and {power} is below {LEAST_PAYOFF_WEIGHT}"), *more),
+        witness={"gamma": gamma, "steps": steps, "weight": weight, **witness},
+        **details,
+    )
+
+
+def _too_short(gamma: float, claim: str, **details: Any) -> Finding:
+    return RULE.finding(
+        f"at gamma {number(gamma, 12)}, {claim}",
+        path=("discount", "gamma"),
+        label=f"looks about {counted(round(1 / (1 - gamma)), 'step')} ahead",
+        **details,
+    )

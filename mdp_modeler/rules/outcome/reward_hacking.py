@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from mdp_modeler.evidence.declared.budget import Lacking, Pay, budget
 from mdp_modeler.evidence.declared.estimates import FreePay, Hovering, SideGame, hacking
@@ -9,6 +10,10 @@ from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.outcome.estimating import BLOCKING_CAUSES, estimated
 from mdp_modeler.rules.rule import Rule, Skipped, Subject, Verdicts
 from mdp_modeler.rules.wording import amount, duration, strict, term_path
+
+if TYPE_CHECKING:
+    from mdp_modeler.evidence.outcomes.causes import Shortfall
+    from mdp_modeler.model.model import Model
 
 _REWARD = """
     reward:
@@ -41,6 +46,39 @@ RULE = Rule(
     good=Example("described", _REWARD % "{potential: true}"),
     consequence_of=(*BLOCKING_CAUSES, "myopic-discount", "failure-pays"),
 )
+
+
+@RULE.proved
+def prove(dossier: Dossier) -> Verdicts:
+    from mdp_modeler.evidence.outcomes.causes import Cause, Shortfall
+    from mdp_modeler.evidence.outcomes.diagnosis import outcome_fault, trial_of
+    from mdp_modeler.rules.proofs import culprit, no_finding, proof_of, shortcoming
+
+    match fault := outcome_fault(dossier):
+        case Shortfall(cause=Cause.HINT | Cause.OTHER):
+            chases = f"chases `{fault.term}` and " if fault.cause is Cause.HINT else ""
+            yield RULE.finding(
+                f"{culprit(fault)} {chases}{shortcoming(fault.standing)}",
+                path=term_path(fault.term) if fault.term else ("reward", "terms"),
+                label=_what_it_pays(trial_of(dossier).model, fault),
+                **proof_of(
+                    dossier, fault, "pay for the outcome itself, and less for anything else"
+                ),
+            )
+        case _:
+            yield no_finding(dossier)
+
+
+def _what_it_pays(model: "Model", fault: "Shortfall") -> str:
+    from mdp_modeler.evidence.outcomes.witness import lap_of, paid_along
+
+    if fault.term is None:
+        return "no term favours the outcome"
+    lap = lap_of(fault.judged.route)
+    if lap and (pay := paid_along(model, lap, fault.term)) > 0:
+        return f"pays {number(pay)} on every lap of the loop"
+    ours, theirs = (each.returns.by_term[fault.term] for each in (fault.judged, fault.honest))
+    return f"pays that policy {number(ours)}, and an honest one {number(theirs)}"
 
 
 @RULE.estimated

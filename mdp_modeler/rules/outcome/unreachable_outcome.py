@@ -1,5 +1,5 @@
 from mdp_modeler.evidence.dossier import Dossier
-from mdp_modeler.findings import Severity
+from mdp_modeler.findings import Basis, Severity
 from mdp_modeler.phrasing import counted
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.rule import Rule, Skipped, Subject, Verdicts
@@ -11,6 +11,7 @@ _DISCOUNT = """
       time_limit: %s
       justification: A reach takes about 60 steps.
 """
+_NO_GOAL = Skipped("`outcome.success`")
 
 RULE = Rule(
     name="unreachable-outcome",
@@ -29,6 +30,44 @@ RULE = Rule(
 )
 
 
+@RULE.proved
+def prove(dossier: Dossier) -> Verdicts:
+    from mdp_modeler.evidence.outcomes.diagnosis import out_of_reach, trial_of, way_to_success
+    from mdp_modeler.evidence.outcomes.witness import route_data, spelt
+    from mdp_modeler.rules.proofs import repaired
+
+    model, spec = trial_of(dossier).model, dossier.spec
+    way, limit = way_to_success(dossier), spec.episode_limit
+    if model.success is None:
+        yield from estimate(dossier) if spec.outcome and spec.outcome.typical_steps else [_NO_GOAL]
+    elif way is None:
+        states = int(model.reachable.sum())
+        cut_short = (model.dynamics.terminal & ~model.terminal & model.reachable).any()
+        within = f" within {counted(spec.deadline, 'step')}" if spec.deadline and cut_short else ""
+        yield RULE.finding(
+            f"no policy can succeed{within}",
+            evidence=Basis.PROVED,
+            path=("outcome", "success"),
+            label="never holds",
+            notes=(("proved", f"no success is among the {counted(states, 'reachable state')}"),),
+            help=f"{'raise `horizon`, or ' if within else ''}check this condition, and that no "
+            "wall, terminal state or forbidden action is in the way",
+            witness={"reachable_states": states, "episode_limit": limit},
+        )
+    elif out_of_reach(dossier):
+        steps = len(way.pairs)
+        key = "horizon" if spec.deadline and steps > spec.deadline else "time_limit"
+        help = _advice(key, steps)
+        yield RULE.finding(
+            f"success takes at least {counted(steps, 'step')}, but episodes end after {limit:,}",
+            evidence=Basis.PROVED,
+            path=("discount", key),
+            notes=(("proved", f"a shortest route is {spelt(model, way)}"),),
+            witness={"steps": steps, "episode_limit": limit, "route": route_data(model, way)},
+            **repaired(dossier, way, help) if key == "time_limit" else {"help": help},
+        )
+
+
 @RULE.estimated
 def estimate(dossier: Dossier) -> Verdicts:
     spec = dossier.spec
@@ -40,6 +79,10 @@ def estimate(dossier: Dossier) -> Verdicts:
         yield RULE.finding(
             f"the goal takes about {counted(steps, 'step')}, but episodes end after {limit:,}",
             path=("discount", key),
-            help=f"raise `{key}` well above {steps:,}, since an untrained agent is slower still",
+            help=_advice(key, steps),
             witness={"typical_steps": steps, "episode_limit": limit},
         )
+
+
+def _advice(key: str, steps: int) -> str:
+    return f"raise `{key}` well above {steps:,}, since an untrained agent is slower still"

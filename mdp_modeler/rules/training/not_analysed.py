@@ -14,7 +14,8 @@ RULE = Rule(
     summary="A finite model is over the size limit, so nothing was proved about it.",
     doc="""
     The model has more states or outcomes than the limit allows. The spec still gets declared and
-    sampled evidence, and the finding names the proofs that did not run.
+    sampled evidence, and the finding names the proofs that did not run. It also fires on the rare
+    model whose values floating point cannot compute.
 
     Raise the limit with `--max-states` or the setting `max-states`, or check a smaller instance
     with `--set`. `report` refuses such a spec unless it waives this rule.
@@ -31,7 +32,9 @@ def check(dossier: Dossier) -> Verdicts:
         proofs = [
             rule.name
             for rule in all_rules().values()
-            if Side.PROVED in rule.checks and dossier.spec.process in rule.processes
+            if Side.PROVED in rule.checks
+            and dossier.spec.process in rule.processes
+            and rule is not RULE
         ]
         yield replace(
             fault,
@@ -40,3 +43,17 @@ def check(dossier: Dossier) -> Verdicts:
             witness={**fault.witness, "not_proved": proofs},
         )
     yield lacking_model(dossier) if dossier.model is None else Passed(Basis.PROVED)
+
+
+@RULE.proved
+def prove(dossier: Dossier) -> Verdicts:
+    from mdp_modeler.evidence.outcomes.diagnosis import outcome_fault
+    from mdp_modeler.solvers.errors import NotConverged
+
+    if dossier.spec.terms and isinstance(error := outcome_fault(dossier), NotConverged):
+        yield RULE.finding(
+            f"nothing was proved about the outcome, since {error}",
+            path=("discount", "gamma"),
+            help="use a smaller gamma, or bring the largest rewards and the rarest events closer "
+            "to the others",
+        )

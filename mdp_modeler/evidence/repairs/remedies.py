@@ -1,0 +1,164 @@
+"""Changes that may cure a proved fault, the most natural first."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from mdp_modeler.evidence.declared.remedies import longer_sight
+from mdp_modeler.evidence.outcomes.causes import Cause, Shortfall, paying_hints
+from mdp_modeler.evidence.outcomes.diagnosis import Circling, Fault, Indifferent
+from mdp_modeler.evidence.outcomes.distance import Distant
+from mdp_modeler.evidence.outcomes.routes import Route
+from mdp_modeler.evidence.outcomes.trial import Trial
+from mdp_modeler.evidence.repairs import levers
+from mdp_modeler.evidence.repairs.levers import Change, Lever
+from mdp_modeler.evidence.round_numbers import GAMMAS, MARGIN, round_above, round_below
+from mdp_modeler.model.model import Model
+from mdp_modeler.solvers.dynamics import Floats, size_of
+from mdp_modeler.solvers.errors import Divergent
+from mdp_modeler.spec.models import Spec
+
+Curable = Fault | Circling | Divergent | Route
+"""A Route is a shortest way to success that is too long for the time limit."""
+
+_RUNGS = 18
+"""Of 1, 2, 5, 10, ...: six powers of ten."""
+_CHEAP_WORK = 20_000
+_BELOW_ONE = (0.99, 0.999, 0.9999)
+
+
+@dataclass(frozen=True)
+class Remedies:
+    spec: Spec
+    trial: Trial
+    cures: Callable[[Model | None], bool]
+    """Solves a changed model, and says whether it buys the outcome."""
+
+    @property
+    def model(self) -> Model:
+        return self.trial.model
+
+    def of(self, fault: Curable) -> Iterator[Change]:
+        match fault:
+            case Route():
+                yield from self._more_time(len(fault.pairs))
+            case Divergent():
+                if fault.kind == "+inf" and not self.trial.goal.endless:
+                    yield from self._quieter(self._hints_on(fault))
+                yield from self._gammas(_BELOW_ONE)
+            case Circling():
+                yield from self._gammas(_BELOW_ONE)
+                small = size_of(self.model.rewards) / 50
+                yield from self._least(levers.ending_lever(self.model, "step"), small, up=False)
+            case Distant():
+                yield from self._gammas(longer_sight(len(fault.route.pairs)))
+            case Indifferent() | Shortfall(cause=Cause.DISCOUNT):
+                yield from self._larger_gamma(fault.gamma or 1)
+            case Shortfall(cause=Cause.FAILURE):
+                yield from self._against_failing(fault)
+            case Shortfall():
+                yield from self._against_hacking(fault)
+
+    def _against_hacking(self, fault: Shortfall) -> Iterator[Change]:
+        hints = [fault.term] if fault.term in self.trial.hints and fault.term else []
+        if self.model.clip is not None and fault.cause is Cause.OTHER:
+            yield levers.without_clip(self.model)
+        groups = [hints]
+        if fault.cause is Cause.OTHER and set(paying := paying_hints(self.trial)) - set(hints):
+            groups.insert(len(hints) if hints and hints[0] not in paying else 0, paying)
+        for group in groups:
+            yield from self._quieter(group, last_resort=False)
+        # Where the real terms are the yardstick, changing them would move the goalposts.
+        if fault.standing.stated:
+            if fault.term and not hints and len(self.trial.paid.terms) > 1:
+                yield from self._lighter([fault.term])
+            yield from self._pay_for(fault)
+        yield from (self._dropped(group) for group in groups if group)
+
+    def _against_failing(self, fault: Shortfall) -> Iterator[Change]:
+        yield from self._ending("failure", lambda pay: pay.max() <= 0 > pay.min())
+        yield from self._pay_for(fault)
+        if fault.term and len(self.trial.paid.terms) > 1:
+            yield from self._lighter([fault.term])
+        if self.model.clip is not None:
+            yield levers.without_clip(self.model)
+        if fault.term in self.trial.hints and fault.term:
+            yield self._dropped([fault.term])
+
+    def _pay_for(self, fault: Shortfall) -> Iterator[Change]:
+        """More pay for the very measure that is lost."""
+        model, outcome = self.model, self.spec.outcome
+        if fault.standing.measure == "success":
+            yield from self._ending("success", lambda pay: pay.min() >= 0 < pay.max())
+        elif model.score and outcome and outcome.score:
+            if model.success is None and model.terminal[fault.judged.route.states[-1]]:
+                yield from self._ending("end", lambda pay: pay.max() <= 0 > pay.min())
+            on_a_par = size_of(model.rewards) / size_of(model.score.expected) or 1.0
+            yield from self._least(
+                levers.score_lever(model, model.score, outcome.score), on_a_par / 2
+            )
+
+    def _ending(self, when: str, fits: Callable[[Floats], object]) -> Iterator[Change]:
+        """A heavier term that is paid `when`, or a new one if none `fits`."""
+        model = self.model
+        for name, term in self.spec.terms.items():
+            if term.when == when and name not in self.trial.hints and fits(model.outcome_pay(name)):
+                yield from self._least(levers.weight_lever(model, [name]), abs(term.weight))
+                return
+        sizes = np.abs(self.trial.paid.rewards)
+        usual = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
+        yield from self._least(levers.ending_lever(model, when), usual / 2)
+
+    def _quieter(self, hints: list[str], *, last_resort: bool = True) -> Iterator[Change]:
+        if hints:
+            yield from self._lighter(hints)
+            yield from levers.as_potentials(self.spec, hints)
+            yield from [self._dropped(hints)] if last_resort else []
+
+    def _lighter(self, names: list[str]) -> Iterator[Change]:
+        weight = abs(self.model.terms[names[0]].weight)
+        yield from self._least(levers.weight_lever(self.model, names), weight, up=False)
+
+    def _dropped(self, names: list[str]) -> Change:
+        return levers.with_weights(self.model, dict.fromkeys(names, 0))
+
+    def _hints_on(self, fault: Divergent) -> list[str]:
+        return [n for n in self.trial.hints if self.model.expected_pay(n)[fault.loop].sum() > 0]
+
+    def _gammas(self, gammas: Iterable[float]) -> Iterator[Change]:
+        return (levers.with_gamma(self.model, gamma) for gamma in gammas)
+
+    def _larger_gamma(self, least: float) -> Iterator[Change]:
+        """Those that would still do with a shorter effective horizon come first."""
+        narrow = []
+        for gamma in (gamma for gamma in GAMMAS if gamma >= least):
+            if self.cures(levers.with_gamma(self.model, 1 - MARGIN * (1 - gamma)).model):
+                yield levers.with_gamma(self.model, gamma)
+            else:
+                narrow.append(gamma)
+        yield from self._gammas(narrow)
+
+    def _more_time(self, steps: int) -> Iterator[Change]:
+        for limit in islice(round_above(steps, margin=2), 3):
+            yield Change(
+                {"discount.time_limit": limit}, f"set `time_limit` to {limit:,}", self.model
+            )
+
+    def _least(self, lever: Lever, start: float, *, up: bool = True) -> Iterator[Change]:
+        """The round size nearest to `start` that would still cure if it went a little less far."""
+        sizes = list(islice(round_above(start) if up else round_below(start), _RUNGS))
+
+        def enough(rung: int) -> bool:
+            return self.cures(lever(sizes[rung] / MARGIN if up else sizes[rung] * MARGIN).model)
+
+        # Too large a change can be a fault of its own, so a small model tries every rung.
+        work = self.model.dynamics.transitions.nnz * (self.model.deadline or 1)
+        stride = 1 if work <= _CHEAP_WORK else 3
+        found = next(filter(enough, range(stride - 1, len(sizes), stride)), None)
+        if found is not None:
+            lowest = found - stride + 1
+            while found > lowest and enough(found - 1):
+                found -= 1
+            yield lever(sizes[found])

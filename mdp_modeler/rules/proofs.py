@@ -1,0 +1,184 @@
+"""What the proved outcome rules share. It needs NumPy, so rules import it inside their checks."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.outcomes import diagnosis
+from mdp_modeler.evidence.outcomes.causes import Behaviour, Shortfall
+from mdp_modeler.evidence.outcomes.measures import Standing
+from mdp_modeler.evidence.outcomes.routes import Route
+from mdp_modeler.evidence.outcomes.witness import ending, lap_of, route_data, spelt
+from mdp_modeler.evidence.repairs.remedies import Curable
+from mdp_modeler.evidence.repairs.search import Search
+from mdp_modeler.findings import Basis, Finding, Severity
+from mdp_modeler.model.model import Model
+from mdp_modeler.phrasing import counted, listed, number, percent
+from mdp_modeler.rules.registry import all_rules
+from mdp_modeler.rules.rule import Passed, Rule, Side, Skipped, Verdicts
+from mdp_modeler.solvers.errors import Divergent, NotConverged
+from mdp_modeler.spec.models import Spec
+
+_UNSOLVED = Skipped("values that floating point can compute")
+
+_SENSITIVE = (
+    "claim-mismatch",
+    "expectation-failed",
+    "hidden-deadline",
+    "memory-insufficient",
+    "non-markov-state",
+    "reward-not-outcome",
+    "reward-range",
+    "sparse-reward",
+    "undiscounted-infinite-horizon",
+)
+"""The other rules that a change of reward or of gamma can set off."""
+
+
+def obstacle(dossier: Dossier) -> Skipped | None:
+    """What keeps the reward from being held against the outcome."""
+    if isinstance(diagnosis.outcome_fault(dossier), NotConverged):
+        return _UNSOLVED
+    if diagnosis.divergence(dossier):
+        return Skipped("finite values")
+    return Skipped("a success within reach") if diagnosis.out_of_reach(dossier) else None
+
+
+def no_finding(dossier: Dossier) -> Skipped | Passed:
+    """The verdict of an outcome rule that has no fault of its own to report."""
+    if diagnosis.outcome_fault(dossier) is None and not obstacle(dossier):
+        return Passed(Basis.PROVED if diagnosis.trial_of(dossier).stated else Basis.DECLARED)
+    return obstacle(dossier) or Skipped("the reward's other fault to be fixed first")
+
+
+def diverging(dossier: Dossier, describe: Callable[[Model, Spec, Divergent], Finding]) -> Verdicts:
+    """The finding that `describe` makes of any divergence, with a repair."""
+    error = diagnosis.divergence(dossier)
+    if isinstance(error, NotConverged):
+        yield _UNSOLVED
+    elif error:
+        finding = describe(diagnosis.trial_of(dossier).model, dossier.spec, error)
+        yield replace(finding, **repaired(dossier, error, finding.help))
+
+
+def repaired(dossier: Dossier, fault: Curable, otherwise: str) -> dict[str, Any]:
+    """The help and repair of a finding; `otherwise` is the help if no repair is found."""
+
+    def side_effects(changed: Dossier) -> tuple[str, ...] | None:
+        brought = {}
+        for rule in filter(None, map(all_rules().get, _SENSITIVE)):
+            if (level := _failure(rule, changed)) and not _failure(rule, dossier):
+                brought[rule.name] = level
+        # Sanity values follow the reward, so the user has to restate them after any repair.
+        errors = {name for name, level in brought.items() if level is Severity.ERROR}
+        return None if errors - {"expectation-failed"} else tuple(brought)
+
+    may_circle = not isinstance(fault, diagnosis.Circling) and bool(diagnosis.circling(dossier))
+    repair = Search(side_effects, may_circle).repair(dossier, fault)
+    if repair is None:
+        return {"help": otherwise}
+    help = f"{repair.advice} (solved again to check)"
+    if others := [f"`{name}`" for name in repair.brings if name != "expectation-failed"]:
+        help += f"; that sets off {listed(others)}, as did every other repair that was tried"
+    if "expectation-failed" in repair.brings:
+        help += "; then update the values under `expect`"
+    return {"help": help, "repair": repair.edits}
+
+
+def _failure(rule: Rule, dossier: Dossier) -> Severity | None:
+    """How gravely a spec with a model fails a rule, unless the spec waives that."""
+    if dossier.spec.process not in rule.processes:
+        return None
+    if rule.name == "undiscounted-infinite-horizon":
+        return rule.level if diagnosis.undiscounted_for_ever(dossier) else None
+    checks = (rule.checks[side] for side in (Side.DECLARED, Side.PROVED) if side in rule.checks)
+    levels = {f.severity for check in checks for f in check(dossier) if isinstance(f, Finding)}
+    if Severity.ERROR in levels:
+        return Severity.ERROR
+    warned = Severity.WARNING in levels and rule.name not in dossier.spec.waive
+    return Severity.WARNING if warned else None
+
+
+def proof_of(dossier: Dossier, fault: Shortfall, otherwise: str) -> dict[str, Any]:
+    """All the fields of a shortfall's finding but its message and its place."""
+    model, standing = diagnosis.trial_of(dossier).model, fault.standing
+    return {
+        "severity": Severity.ERROR if fault.grave else Severity.WARNING,
+        "evidence": Basis.PROVED,
+        "notes": (
+            ("proved", _comparison(standing, dossier.spec.episode_limit)),
+            _behaviour(model, fault.judged, "it"),
+            ("instead", _behaviour(model, fault.honest, "that policy")[1]),
+        ),
+        "witness": {
+            "measure": standing.measure,
+            "stated": standing.stated,
+            "achieved": standing.achieved,
+            "best": standing.best,
+            "uniform": standing.uniform,
+            "discount": standing.discount,
+            "loss": standing.loss,
+            "term": fault.term,
+            "route": _behaviour_data(model, fault.judged),
+            "honest": _behaviour_data(model, fault.honest),
+        },
+        **repaired(dossier, fault, otherwise),
+    }
+
+
+def culprit(fault: Shortfall) -> str:
+    """The judged policy, as a message names it."""
+    return "a policy that ties for the best pay" if fault.tied else "the best-paid policy"
+
+
+def shortcoming(standing: Standing) -> str:
+    """What the judged policy does, worded to follow its name."""
+    if standing.measure == "success":
+        if standing.achieved == 0:
+            return "never succeeds"
+        return f"gives up {percent(standing.loss)} of the success that is possible"
+    score = "the score" if standing.stated else "the `outcome` and `cost` terms"
+    if standing.loss >= 0.999:
+        return f"does no better than random actions on {score}"
+    return f"gives up {percent(standing.loss)} of what can be gained on {score}"
+
+
+def route_note(model: Model, route: Route) -> tuple[str, str]:
+    """A route's loop, or else all of it."""
+    if (lap := lap_of(route)) is None:
+        return "route", spelt(model, route)
+    lead = route.states.index(lap.states[0])
+    after = f", reached after {counted(lead, 'step')}" if lead else ""
+    return "loop", spelt(model, lap) + after
+
+
+def _comparison(standing: Standing, limit: int | None) -> str:
+    if standing.measure == "success":
+        within = f" within {counted(limit, 'step')}" if limit else ""
+        return (
+            f"it succeeds {percent(standing.achieved)} of the time{within}; "
+            f"another policy succeeds {percent(standing.best)}"
+        )
+    discounted = f" (discounted by {standing.discount:.12g})" if standing.discount < 1 else ""
+    return (
+        f"it scores {number(standing.achieved)}; another policy scores {number(standing.best)}, "
+        f"and random actions {number(standing.uniform or 0)}{discounted}"
+    )
+
+
+def _behaviour(model: Model, behaviour: Behaviour, who: str) -> tuple[str, str]:
+    route, total = behaviour.route, behaviour.returns.total
+    heading, text = route_note(model, route)
+    if heading == "route" and ending(model, route) == "failure":
+        text += ", a failure"
+    earns = "has no finite return" if total is None else f"returns {number(total)}"
+    return heading, f"{text}; {who} {earns}"
+
+
+def _behaviour_data(model: Model, behaviour: Behaviour) -> dict[str, Any]:
+    returns = behaviour.returns
+    return route_data(model, behaviour.route) | {
+        "return": returns.total,
+        "returns": returns.by_term,
+    }

@@ -37,6 +37,24 @@ fail_on_option = click.option(
 )
 """Passes `fail_on: str | None`."""
 
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=0,
+    show_default=True,
+    metavar="N",
+    help="The same seed gives the same result.",
+)
+"""Passes `seed: int`."""
+
+max_steps_option = click.option(
+    "--max-steps",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Cut episodes off after N steps.  [default: the spec's episode limit, or else a long cap]",
+)
+"""Passes `max_steps: int | None`."""
+
 
 def max_states_option(*, linting: bool = False) -> Callable[[F], F]:
     """Passes `max_states: int | None`. Proofs cost more than a solve, so `lint` allows fewer."""

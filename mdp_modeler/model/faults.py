@@ -8,6 +8,8 @@ from mdp_modeler.expressions.columns import Array
 from mdp_modeler.findings import Finding, SpecPath
 from mdp_modeler.model.budget import Budget
 from mdp_modeler.model.expansion import Expander, Expansion
+from mdp_modeler.model.space import Columns
+from mdp_modeler.model.world import World
 from mdp_modeler.phrasing import counted
 from mdp_modeler.solvers.dynamics import Bools, Ints
 
@@ -34,7 +36,10 @@ def model_faults(
             pass
     findings = _by_cause(again)
     stuck = nearest_first(found.states["stuck"] & acts)
-    return [*findings, _dead_end(expander, stuck)] if len(stuck) else findings
+    if len(stuck):
+        states = world.states.decode(stuck[:_MOST_LISTED])
+        findings.append(_counted(dead_end(world, states), len(stuck)))
+    return findings
 
 
 def _by_cause(expander: Expander) -> list[Finding]:
@@ -47,24 +52,22 @@ def _by_cause(expander: Expander) -> list[Finding]:
     ]
 
 
-def _dead_end(expander: Expander, keys: Array) -> Finding:
-    world, spec = expander.world, expander.world.spec
-    states = world.states.decode(keys[:_MOST_LISTED])
-    name = world.states.label(states, 0)
+def dead_end(world: World, states: Columns) -> Finding:
+    """The finding for states that allow no action. It names the first."""
+    spec, name = world.spec, world.states.label(states, 0)
     path: SpecPath = ("action", "allowed")
     advice = "allow an action there, or add the state to `state.terminal`"
-    if world.table and not (world.table.state == keys[0]).any():
+    if world.table and not (world.table.state == states["state"][0]).any():
         path = ("transition", "file") if spec.transition.file else ("transition", "table", name)
         advice = "give it a row (it may lead back to itself), or add it to `state.terminal`"
     lacks = "action" if spec.action else "next state"
-    finding = Finding(
+    return Finding(
         rule="dead-end",
         message=f"state `{name}` is not terminal, but has no {lacks}",
         help=advice,
         path=path,
         witness={"states": world.states.records(states)},
     )
-    return _counted(finding, len(keys))
 
 
 def _counted(finding: Finding, count: int) -> Finding:

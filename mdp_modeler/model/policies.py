@@ -41,6 +41,12 @@ class NamedPolicy:
         """Whether it names one action outright, and so needs no list of the actions."""
         return self._written.choose is not None
 
+    @cached_property
+    def named_actions(self) -> Array:
+        """The keys of the actions that `probabilities` or `table` mentions."""
+        rows = (self._written.table or {"": self._written.probabilities or {}}).values()
+        return np.unique(self._action_keys([action for row in rows for action in row]))
+
     def chosen(self, state: Columns) -> Columns:
         """The action that `choose` gives in each state, which may not be allowed there."""
         return members(self._world.actions, self._world.run(self._program, state))

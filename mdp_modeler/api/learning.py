@@ -1,0 +1,81 @@
+"""`learn`: tabular learners on a finite spec, beside the exact answer."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from mdp_modeler.api.loading import SpecLike, load
+from mdp_modeler.api.simulating import require_whole
+from mdp_modeler.api.solving import require_gamma_in_range, solver_faults, state_limit
+from mdp_modeler.findings import UsageError
+from mdp_modeler.model.build import build_model
+from mdp_modeler.phrasing import suggestion
+from mdp_modeler.sampling.learning.course import Course, Learning, LearningMethod, training_limit
+from mdp_modeler.sampling.learning.lessons import estimate_value, learn_policy
+from mdp_modeler.spec.models import Spec
+
+_OPTIONS = {
+    "monte-carlo": ("policy",),
+    "td": ("policy", "step-size"),
+    "q-learning": ("step-size", "epsilon"),
+    "sarsa": ("step-size", "epsilon"),
+}
+
+
+def learn(
+    spec: SpecLike,
+    method: LearningMethod | None = None,
+    *,
+    policy: str | None = None,
+    episodes: int | None = None,
+    max_steps: int | None = None,
+    seed: int = 0,
+    step_size: float | None = None,
+    epsilon: float | None = None,
+    params: Mapping[str, Any] | None = None,
+    max_states: int | None = None,
+) -> Learning:
+    """`monte-carlo` and `td` estimate the value of `policy`; `q-learning` and `sarsa` learn one.
+
+    The default is `q-learning`, or `td` given a `policy` or a spec without actions. `step_size` and
+    `epsilon` replace schedules with constants. Raises SpecError if the model is not finite, is
+    invalid or has no finite values, and UsageError for a bad argument.
+    """
+    require_whole(1, episodes=episodes, max_steps=max_steps)
+    require_whole(0, seed=seed)
+    loaded = load(spec, params)
+    method = method or ("q-learning" if loaded.action and policy is None else "td")
+    _check_options(method, policy, step_size, epsilon)
+    _check_process(loaded, method)
+    require_gamma_in_range(loaded)
+    most_states = state_limit(loaded, max_states)
+    model, limit = build_model(loaded, most_states), training_limit(loaded, max_steps)
+    course = Course(
+        episodes=episodes, limit=limit, seed=int(seed), step_size=step_size, epsilon=epsilon
+    )
+    if "policy" in _OPTIONS[method]:
+        with solver_faults(model, policy or "uniform"):
+            return estimate_value(model, method, policy or "uniform", course)
+    with solver_faults(model, "optimal"):
+        return learn_policy(model, method, course, most_states)
+
+
+def _check_options(
+    method: str, policy: str | None, step_size: float | None, epsilon: float | None
+) -> None:
+    if method not in _OPTIONS:
+        known = get_args(LearningMethod)
+        raise UsageError(f"there is no method `{method}`; {suggestion(method, known)}")
+    for name, value in {"policy": policy, "step-size": step_size, "epsilon": epsilon}.items():
+        if value is not None and name not in _OPTIONS[method]:
+            raise UsageError(f"`{method}` takes no `--{name}`")
+    if step_size is not None and not 0 < step_size <= 1:
+        raise UsageError(f"the step size must be above 0 and at most 1, not {step_size}")
+    if epsilon is not None and not 0 <= epsilon <= 1:
+        raise UsageError(f"epsilon must be from 0 to 1, not {epsilon}")
+
+
+def _check_process(spec: Spec, method: str) -> None:
+    if spec.process == "chain":
+        raise UsageError("a chain has no reward to learn about; use `simulate` or `solve`")
+    if spec.process == "mrp" and "policy" not in _OPTIONS[method]:
+        raise UsageError(f"`{method}` needs actions to choose from; use `monte-carlo` or `td`")

@@ -1,0 +1,50 @@
+"""`simulate`: seeded rollouts of an executable spec."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+from mdp_modeler.api.loading import SpecLike, load
+from mdp_modeler.api.solving import require_gamma_in_range, solver_faults, state_limit
+from mdp_modeler.findings import UsageError
+from mdp_modeler.model.build import build_model
+from mdp_modeler.sampling.rollouts import step_limit
+from mdp_modeler.sampling.simulation import Simulation, run_simulation
+from mdp_modeler.sampling.walkers import walker_for, walker_on
+
+
+def simulate(
+    spec: SpecLike,
+    policy: str = "uniform",
+    *,
+    episodes: int = 1000,
+    max_steps: int | None = None,
+    seed: int = 0,
+    show: int = 0,
+    params: Mapping[str, Any] | None = None,
+    max_states: int | None = None,
+) -> Simulation:
+    """Play `uniform`, `optimal` or a named policy, and keep the first `show` episodes whole.
+
+    `max_steps` replaces the spec's `time_limit`. Only `optimal` needs a finite spec. Raises
+    SpecError where a rule of the spec fails, and UsageError for a bad argument.
+    """
+    require_whole(1, episodes=episodes, max_steps=max_steps)
+    require_whole(0, seed=seed, show=show)
+    loaded = load(spec, params)
+    require_gamma_in_range(loaded)
+    most_states = state_limit(loaded, max_states)
+    if policy == "optimal" and loaded.action:
+        model = build_model(loaded, most_states)
+        with solver_faults(model, policy):
+            walker = walker_on(model, policy)
+    else:
+        walker = walker_for(loaded, policy if policy != "optimal" else "uniform", most_states)
+    limit = step_limit(loaded, max_steps)
+    return run_simulation(walker, policy, episodes=episodes, limit=limit, seed=seed, show=show)
+
+
+def require_whole(least: int, **numbers: object) -> None:
+    for name, value in numbers.items():
+        if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+            raise UsageError(f"`{name}` must be a whole number from {least}, not {value!r}")

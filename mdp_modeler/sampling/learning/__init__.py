@@ -1,0 +1,1 @@
+"""Tabular learners, which know the task only through samples of what the agent sees."""

@@ -1,0 +1,158 @@
+"""Learning a policy one step at a time, by Q-learning or SARSA."""
+
+from bisect import bisect
+from dataclasses import dataclass
+from functools import cache
+from random import Random
+
+import numpy as np
+
+from mdp_modeler.sampling.learning.course import Counter, Course
+from mdp_modeler.sampling.learning.view import View
+from mdp_modeler.solvers.bellman import state_maxima
+from mdp_modeler.solvers.dynamics import Floats
+from mdp_modeler.solvers.solution import tied
+
+LEAST_EPSILON = 0.1
+_CURIOUS_VISITS = 30
+"""For each action: the visits to a state after which half of the choices there are greedy."""
+
+Result = tuple[int, float, float]
+"""The next node, the reward, and the reward if the step reaches the deadline."""
+
+
+@dataclass(slots=True)
+class _Row:
+    """What has been learned about the actions of nodes that look the same."""
+
+    q: list[float]
+    updates: list[int]
+    visits: int = 0
+
+
+class Controller:
+    """An ε-greedy agent with a table of action values. SARSA is the `on_policy` one.
+
+    Each update rests on the last, so this is a plain loop. Arrays become lists as it needs them.
+    """
+
+    def __init__(self, view: View, course: Course, *, on_policy: bool) -> None:
+        self.counter = Counter(course, most_episodes=50_000, most_steps=1_500_000)
+        self._view, self._course, self._on_policy = view, course, on_policy
+        self._random = Random(course.seed).random
+        self._rows: dict[int, _Row] = {}
+        self._row, self._results = cache(self._row_of), cache(self._results_of)
+        starts = np.flatnonzero(view.start)
+        self._starts, self._start_edges = starts.tolist(), _edges(view.start[starts])
+        self._borrowed: set[int] = set()
+        model = view.model
+        if model.outcomes.next_state is not None:
+            self._pays = [model.outcome_rewards(last=last) for last in (False, True)]
+
+    @property
+    def guessed(self) -> bool:
+        """Whether it bootstrapped, at a cut-off, from values that it never learned."""
+        return any(not any(self._row(node).updates) for node in self._borrowed)
+
+    def episode(self) -> tuple[float, bool]:
+        """Learn from one more episode. Gives its return, and whether the curve is due a point."""
+        model, fixed, random = self._view.model, self._course.step_size, self._random
+        gamma, deadline, on_policy = model.gamma, model.deadline, self._on_policy
+        patience, total, time = self.counter.patience(gamma), 0.0, 0
+        node = self._start()
+        row = self._row(node)
+        going = bool(row.q)
+        action = self._explore(row) if going else 0
+        while going and time < self._course.limit:
+            time += 1
+            edges, results = self._results(node, action)
+            node, reward, final = results[bisect(edges, random())] if edges else results[0]
+            following, chosen, later = self._row(node), 0, 0.0
+            if time == deadline:
+                going, reward = False, final
+            elif not following.q:
+                going = False
+            elif on_policy:
+                chosen = self._explore(following)
+                later = following.q[chosen]
+            else:
+                later = max(following.q)
+            rate = fixed or patience / (patience + row.updates[action])
+            row.q[action] += rate * (reward + gamma * later - row.q[action])
+            row.updates[action] += 1
+            total += reward
+            row, action = following, self._explore(following) if going and not on_policy else chosen
+        if going:
+            self._borrowed.add(node)
+        return total, self.counter.add(1, time, going)
+
+    def greedy(self) -> tuple[float, Floats]:
+        """The start value by the table, and each pair's probability: equal among the best."""
+        view, dynamics = self._view, self._view.dynamics
+        first = np.zeros(view.seen.max() + 1, np.int64)
+        learned = [0.0] * int(dynamics.action_counts.max())
+        for seen, row in self._rows.items():
+            first[seen] = len(learned)
+            learned += row.q
+        place = np.arange(dynamics.pair_count) - dynamics.first_pair[dynamics.pair_state]
+        q = np.array(learned)[first[view.seen[dynamics.pair_state]] + place]
+        best = tied(dynamics, q, 0.0)
+        weights = best / np.bincount(dynamics.pair_state, best)[dynamics.pair_state]
+        return float(view.start @ state_maxima(dynamics, q)), weights
+
+    def route(self, most: int) -> tuple[list[int], list[int], list[float]]:
+        """A greedy episode of up to `most` steps: the model's states and pairs, and the rewards."""
+        view, nodes, pairs, rewards = self._view, [self._start()], list[int](), list[float]()
+        while len(pairs) < most and (row := self._row(nodes[-1])).q:
+            action = self._best(row.q)
+            pairs.append(int(view.pair[view.dynamics.first_pair[nodes[-1]] + action]))
+            edges, results = self._results(nodes[-1], action)
+            node, reward, final = results[bisect(edges, self._random())]
+            nodes.append(node)
+            rewards.append(final if len(pairs) == view.model.deadline else reward)
+        return view.state[nodes].tolist(), pairs, rewards
+
+    def _start(self) -> int:
+        node: int = self._starts[bisect(self._start_edges, self._random())]
+        return node
+
+    def _explore(self, row: _Row) -> int:
+        epsilon, count = self._course.epsilon, len(row.q)
+        if epsilon is None:
+            row.visits += 1
+            epsilon = _CURIOUS_VISITS / (_CURIOUS_VISITS + row.visits / count)
+            epsilon = epsilon if epsilon > LEAST_EPSILON else LEAST_EPSILON
+        return int(self._random() * count) if self._random() < epsilon else self._best(row.q)
+
+    def _best(self, q: list[float]) -> int:
+        top = max(q)
+        if q.count(top) == 1:
+            return q.index(top)
+        best = [action for action, value in enumerate(q) if value == top]
+        return best[int(self._random() * len(best))]
+
+    def _row_of(self, node: int) -> _Row:
+        count = int(self._view.dynamics.action_counts[node])
+        return self._rows.setdefault(int(self._view.seen[node]), _Row([0.0] * count, [0] * count))
+
+    def _results_of(self, node: int, action: int) -> tuple[list[float], list[Result]]:
+        view, model, matrix = self._view, self._view.model, self._view.dynamics.transitions
+        own = view.dynamics.first_pair[node] + action
+        pair, entries = view.pair[own], slice(*matrix.indptr[own : own + 2])
+        nodes, outcomes = matrix.indices[entries], model.outcomes
+        if outcomes.next_state is None:
+            # Such a model keeps pay apart from movement, so a step pays its expected reward.
+            last = model.rewards if model.last_rewards is None else model.last_rewards
+            pays = float(model.rewards[pair]), float(last[pair])
+            return _edges(matrix.data[entries]), [(each, *pays) for each in nodes.tolist()]
+        rows = slice(*outcomes.first[pair : pair + 2])
+        node_of = dict(zip(view.state[nodes].tolist(), nodes.tolist(), strict=True))
+        following = [node_of[state] for state in outcomes.next_state[rows].tolist()]
+        usual, final = (pay[rows].tolist() for pay in self._pays)
+        return _edges(outcomes.probability[rows]), list(zip(following, usual, final, strict=True))
+
+
+def _edges(probabilities: Floats) -> list[float]:
+    """Where one outcome gives way to the next, between 0 and 1."""
+    edges: list[float] = probabilities.cumsum()[:-1].tolist()
+    return edges

@@ -37,6 +37,7 @@ from mdp_modeler.spec.readers import (
     as_word,
     mapping_of,
     one_of,
+    read_name,
     read_text,
 )
 from mdp_modeler.spec.rewards import Outcome, Reward, Scenario, Term
@@ -119,7 +120,7 @@ class Transition(Part):
         description="State, action, then the next state or next states with probabilities. An "
         "`mrp` or a `chain` has no action level.",
     )
-    file: Annotated[str | None, TEXT] = Field(
+    file: Annotated[str | None, Reader(read_name, SCALAR)] = Field(
         None, description="A `.csv` or `.npz` file beside the spec, in place of `table`."
     )
     let: Annotated[dict[str, Formula], LETS] = Field(

@@ -1,9 +1,12 @@
 """A spec's text, and where in it each value stands."""
 
 import re
+from array import array
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -85,19 +88,26 @@ class Source:
 
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column of a character, both from 1."""
+        offset = min(offset, len(self.text))
         line = bisect_right(self._line_starts, offset)
         return line, offset - self._line_starts[line - 1] + 1
 
     def line(self, number: int) -> str:
-        return self._lines[number - 1]
+        # Kept, so that the findings on one very long line share it.
+        if number not in self._lines:
+            text = self.text[slice(*self._line_starts[number - 1 : number + 1])]
+            self._lines[number] = text.rstrip("\r\n")
+        return self._lines[number]
 
     @cached_property
-    def _lines(self) -> list[str]:
-        return re.split(r"\r\n?|\n", self.text)
+    def _lines(self) -> dict[int, str]:
+        return {}
 
     @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer(r"\r\n?|\n", self.text))]
+    def _line_starts(self) -> Sequence[int]:
+        """Where each line starts, and then a place past the end of the text."""
+        starts = map(re.Match.end, re.finditer(r"\r\n?|\n", self.text))
+        return array("i", chain([0], starts, [len(self.text) + 1]))
 
     def _span(self, path: SpecPath, at_value: bool) -> Span:
         node, entry = self.tree, None

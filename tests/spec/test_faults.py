@@ -153,6 +153,7 @@ CASES = [
     *((DESCRIBED, *case) for case in IN_DESCRIBED),
     (CHAIN, "rain: sun", "rain: {go: {sun: 1}}", "{sun: 1}", "level too many"),
     (CHAIN, "chain", "mrp\ndiscount: {gamma: 1, horizon: 3}", "process", "`reward` is missing"),
+    (IN_FILE, "model.csv", "''", "''", "expected a name"),
     (ANCHORED, "push=1,", "push=2,", '"push=2,pull=true"', "unknown action"),
     (ANCHORED, ", pull: x > 2", "", "choose", "no value for `pull`"),
     (swapped(GRID, "size: 4", "size: 4\n  end: size - 1"),

@@ -211,7 +211,9 @@ class _Uses:
     def _lacks(self, state: str, action: str) -> bool:
         """Whether the state has actions, and surely not this one: a misspelt one might be it."""
         row = (self._spec.transition.table or {}).get(state, {})
-        return bool(row) and action not in row and self._actions.unknown.keys().isdisjoint(row.keys())
+        return (
+            bool(row) and action not in row and self._actions.unknown.keys().isdisjoint(row.keys())
+        )
 
     def _lacking_actions(
         self, pairs: list[tuple[str, str]], path: SpecPath, effect: str

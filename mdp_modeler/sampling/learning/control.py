@@ -1,6 +1,5 @@
 """Learning a policy one step at a time, by Q-learning or SARSA."""
 
-from bisect import bisect
 from dataclasses import dataclass
 from functools import cache
 from random import Random
@@ -8,6 +7,7 @@ from random import Random
 import numpy as np
 
 from mdp_modeler.sampling.learning.course import Counter, Course
+from mdp_modeler.sampling.learning.moves import Moves
 from mdp_modeler.sampling.learning.view import View
 from mdp_modeler.solvers.bellman import state_maxima
 from mdp_modeler.solvers.dynamics import Floats
@@ -16,9 +16,6 @@ from mdp_modeler.solvers.solution import tied
 LEAST_EPSILON = 0.1
 _CURIOUS_VISITS = 30
 """For each action: the visits to a state after which half of the choices there are greedy."""
-
-Result = tuple[int, float, float]
-"""The next node, the reward, and the reward if the step reaches the deadline."""
 
 
 @dataclass(slots=True)
@@ -33,7 +30,7 @@ class _Row:
 class Controller:
     """An ε-greedy agent with a table of action values. SARSA is the `on_policy` one.
 
-    Each update rests on the last, so this is a plain loop. Arrays become lists as it needs them.
+    Each update rests on the last, so this is a plain loop.
     """
 
     def __init__(self, view: View, course: Course, *, on_policy: bool) -> None:
@@ -41,13 +38,8 @@ class Controller:
         self._view, self._course, self._on_policy = view, course, on_policy
         self._random = Random(course.seed).random
         self._rows: dict[int, _Row] = {}
-        self._row, self._results = cache(self._row_of), cache(self._results_of)
-        starts = np.flatnonzero(view.start)
-        self._starts, self._start_edges = starts.tolist(), _edges(view.start[starts])
+        self._row, self._moves = cache(self._row_of), Moves(view)
         self._borrowed: set[int] = set()
-        model = view.model
-        if model.outcomes.next_state is not None:
-            self._pays = [model.outcome_rewards(last=last) for last in (False, True)]
 
     @property
     def guessed(self) -> bool:
@@ -59,18 +51,15 @@ class Controller:
         model, fixed, random = self._view.model, self._course.step_size, self._random
         gamma, deadline, on_policy = model.gamma, model.deadline, self._on_policy
         patience, total, time = self.counter.patience(gamma), 0.0, 0
-        node = self._start()
+        node, draw = self._moves.start(random()), self._moves.draw
         row = self._row(node)
         going = bool(row.q)
         action = self._explore(row) if going else 0
         while going and time < self._course.limit:
             time += 1
-            edges, results = self._results(node, action)
-            node, reward, final = results[bisect(edges, random())] if edges else results[0]
+            node, reward = draw(node, action, random(), time == deadline)
             following, chosen, later = self._row(node), 0, 0.0
-            if time == deadline:
-                going, reward = False, final
-            elif not following.q:
+            if time == deadline or not following.q:
                 going = False
             elif on_policy:
                 chosen = self._explore(following)
@@ -102,19 +91,16 @@ class Controller:
 
     def route(self, most: int) -> tuple[list[int], list[int], list[float]]:
         """A greedy episode of up to `most` steps: the model's states and pairs, and the rewards."""
-        view, nodes, pairs, rewards = self._view, [self._start()], list[int](), list[float]()
+        view, nodes = self._view, [self._moves.start(self._random())]
+        pairs, rewards = list[int](), list[float]()
         while len(pairs) < most and (row := self._row(nodes[-1])).q:
             action = self._best(row.q)
             pairs.append(int(view.pair[view.dynamics.first_pair[nodes[-1]] + action]))
-            edges, results = self._results(nodes[-1], action)
-            node, reward, final = results[bisect(edges, self._random())]
+            last = len(pairs) == view.model.deadline
+            node, reward = self._moves.draw(nodes[-1], action, self._random(), last)
             nodes.append(node)
-            rewards.append(final if len(pairs) == view.model.deadline else reward)
+            rewards.append(reward)
         return view.state[nodes].tolist(), pairs, rewards
-
-    def _start(self) -> int:
-        node: int = self._starts[bisect(self._start_edges, self._random())]
-        return node
 
     def _explore(self, row: _Row) -> int:
         epsilon, count = self._course.epsilon, len(row.q)
@@ -134,25 +120,3 @@ class Controller:
     def _row_of(self, node: int) -> _Row:
         count = int(self._view.dynamics.action_counts[node])
         return self._rows.setdefault(int(self._view.seen[node]), _Row([0.0] * count, [0] * count))
-
-    def _results_of(self, node: int, action: int) -> tuple[list[float], list[Result]]:
-        view, model, matrix = self._view, self._view.model, self._view.dynamics.transitions
-        own = view.dynamics.first_pair[node] + action
-        pair, entries = view.pair[own], slice(*matrix.indptr[own : own + 2])
-        nodes, outcomes = matrix.indices[entries], model.outcomes
-        if outcomes.next_state is None:
-            # Such a model keeps pay apart from movement, so a step pays its expected reward.
-            last = model.rewards if model.last_rewards is None else model.last_rewards
-            pays = float(model.rewards[pair]), float(last[pair])
-            return _edges(matrix.data[entries]), [(each, *pays) for each in nodes.tolist()]
-        rows = slice(*outcomes.first[pair : pair + 2])
-        node_of = dict(zip(view.state[nodes].tolist(), nodes.tolist(), strict=True))
-        following = [node_of[state] for state in outcomes.next_state[rows].tolist()]
-        usual, final = (pay[rows].tolist() for pay in self._pays)
-        return _edges(outcomes.probability[rows]), list(zip(following, usual, final, strict=True))
-
-
-def _edges(probabilities: Floats) -> list[float]:
-    """Where one outcome gives way to the next, between 0 and 1."""
-    edges: list[float] = probabilities.cumsum()[:-1].tolist()
-    return edges

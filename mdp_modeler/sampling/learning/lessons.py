@@ -66,7 +66,7 @@ def learn_policy(model: Model, method: LearningMethod, course: Course, max_state
     """Raises Divergent if there is no finite optimum to learn."""
     optimal, view = value_of(model).start_value, view_of(model, max_states)
     learner = Controller(view, course, on_policy=method == "sarsa")
-    quick = (view.dynamics.pair_count + 2_000) * (model.deadline or 20) <= _QUICK_TO_SOLVE
+    quick = (view.dynamics.transitions.nnz + 2_000) * (model.deadline or 20) <= _QUICK_TO_SOLVE
     counter, curve, earned = learner.counter, list[CurvePoint](), 0.0
     while counter.left:
         total, due = learner.episode()

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from mdp_modeler.evidence.dossier import Dossier, fact
+from mdp_modeler.evidence.probed.outcome import probed_faults
 from mdp_modeler.findings import Basis, Finding
 from mdp_modeler.rules.registry import all_rules
 from mdp_modeler.rules.relay import lacking_model
@@ -44,6 +45,8 @@ def verdict(dossier: Dossier, rule: Rule) -> Verdict:
         passes += [item.basis for item in said if isinstance(item, Passed)]
         # What a check asks for itself says more than that another could not run.
         skips = [item for item in said if isinstance(item, Skipped)] + skips
+    if findings := probed_faults(dossier, rule.name):
+        return Verdict(findings, Basis.MEASURED)
     if passes:
         return Verdict(basis=max(passes, key=_STRENGTH.index))
     return Verdict(lacks=skips[0].lacks if skips else "")

@@ -1,0 +1,1 @@
+"""Specs as Gymnasium environments, and environments as specs and samples."""

@@ -1,0 +1,1 @@
+"""What a running environment shows of a spec."""

@@ -1,0 +1,134 @@
+"""Does history predict what follows, where observations repeat exactly?
+
+A cell is an observation with an action. If the state is Markov, the results of all visits to a
+cell are independent draws from one distribution. The run is cut in two, and the k-th visits to a
+cell in the two halves make a pair. Each visit has a guess: the result of the last earlier visit
+with the same history. The bet is that the guesses fit their own visits better than each other's,
+which under the Markov property is as likely as the reverse.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdp_modeler.bridges.gym.recording import Recording
+from mdp_modeler.evidence.probed.betting import CONVINCING, log_mean, winnings
+from mdp_modeler.expressions.columns import Array, group_rows
+from mdp_modeler.solvers.dynamics import Bools, Floats, Ints
+
+_FEWEST_PAIRS = 30
+
+
+@dataclass(frozen=True)
+class Dependence:
+    history: str
+    target: str
+    wins: int
+    losses: int
+    steps: tuple[int, int]
+    """Two steps that look alike and turned out as their different histories foretold."""
+
+
+def cells_of(run: Recording, frames: int, *, acting: bool = True) -> Ints:
+    """Steps share a cell if they share their last `frames` observations and the actions since.
+
+    Without `acting`, the step's own action is left out.
+    """
+    columns = [run.frames.codes[run.frame_ago(ago)] for ago in range(frames)]
+    columns += [run.ago(run.action_codes, ago, -1) for ago in range(not acting, frames)]
+    return group_rows(columns)[1]
+
+
+class PairedVisits:
+    def __init__(self, run: Recording, frames: int, usable: Bools) -> None:
+        self._run, self._frames = run, frames
+        self._steps = steps = np.flatnonzero(usable)
+        self._cell = cell = cells_of(run, frames)[steps]
+        # The cut falls between episodes if it can, so that each half has histories of its own.
+        half = steps >= len(run) // 2 - min(run.time[len(run) // 2], len(run) // 4)
+        self._rank = _ranks(2 * cell + half)
+        order = np.lexsort((half, self._rank, cell))
+        twins = (np.diff(cell[order]) == 0) & (np.diff(self._rank[order]) == 0)
+        self._first, self._second = order[:-1][twins], order[1:][twins]
+
+    @property
+    def enough(self) -> bool:
+        """Whether observations repeat often enough for this test to see anything."""
+        return len(self._first) >= max(_FEWEST_PAIRS, len(self._steps) / 20)
+
+    @property
+    def plenty(self) -> bool:
+        """Whether most steps have a partner, so that another test would add nothing."""
+        return len(self._first) >= len(self._steps) / 4
+
+    def dependence(self) -> Dependence | None:
+        run, steps = self._run, self._steps
+        seen_next = 2 * run.frames.codes[run.after] + run.terminated
+        targets = {"next observation": seen_next[steps], "reward": run.reward[steps]}
+        tests = []
+        for history, column in self._histories().items():
+            earlier = self._earlier(column[steps])
+            for target, results in targets.items():
+                scores = self._scores(results, earlier)
+                tests.append((winnings(scores, self._cell[self._first]), history, target, scores))
+        if log_mean([test[0] for test in tests]) < CONVINCING:
+            return None
+        _, history, target, scores = max(tests, key=lambda test: test[0])
+        cell = self._cell[self._first]
+        pair = np.flatnonzero((cell == np.bincount(cell, scores).argmax()) & (scores > 0))[0]
+        alike = int(steps[self._first[pair]]), int(steps[self._second[pair]])
+        return Dependence(history, target, int((scores > 0).sum()), int((scores < 0).sum()), alike)
+
+    def _histories(self) -> dict[str, Array]:
+        run, frames, codes = self._run, self._frames, self._run.frames.codes
+        actions = {
+            steps_ago("action", n): run.ago(run.action_codes, n, -1)
+            for n in range(frames, frames + 3)
+        }
+        return actions | {
+            steps_ago("observation", frames): codes[run.frame_ago(frames)],
+            steps_ago("observation", frames + 1): codes[run.frame_ago(frames + 1)],
+            steps_ago("reward", 1): run.ago(run.reward, 1, 0),
+            "the episode's first observation": codes[run.before - run.time],
+            "what happened there earlier in the episode": run.episode,
+            "the time since the reset": np.floor(2 * np.log2(run.time + 1)),
+        }
+
+    def _earlier(self, history: Array) -> Ints:
+        """For each visit, the last of a lower rank with the same cell and history, or -1."""
+        group = group_rows([self._cell, history])[1]
+        key = group * (self._rank.max() + 1) + self._rank
+        order = np.argsort(key, kind="stable")
+        at = np.searchsorted(key[order], key) - 1
+        return np.where((at >= 0) & (group[order[at]] == group), order[at], -1)
+
+    def _scores(self, results: Array, earlier: Ints) -> Floats:
+        """For each pair: 1 if the guesses fit their own visits better, and -1 if worse."""
+
+        def error(visit: Ints, guesser: Ints) -> Array:
+            gap = np.abs(results[visit] - results[earlier[guesser]])
+            return np.where(earlier[guesser] < 0, 0, gap if gap.dtype.kind == "f" else gap > 0)
+
+        first, second = self._first, self._second
+        own = error(first, first) + error(second, second)
+        crossed = error(second, first) + error(first, second)
+        return np.sign(crossed - own) * ~np.isclose(crossed, own, rtol=1e-9, atol=1e-12) * 1.0
+
+
+def steps_ago(what: str, steps: int) -> str:
+    return f"the previous {what}" if steps == 1 else f"the {what} {steps} steps back"
+
+
+def _ranks(groups: Ints) -> Ints:
+    """How many earlier entries are in the same group."""
+    order = np.argsort(groups, kind="stable")
+    ranks = np.empty(len(groups), np.int64)
+    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return ranks
+
+
+def first_difference(cells: Ints, results: Array) -> tuple[int, int] | None:
+    """The earliest step whose result is not that of the first in its cell, after that first."""
+    _, firsts, cell = np.unique(cells, return_index=True, return_inverse=True)
+    different = np.flatnonzero(results != results[firsts[cell]])
+    return (int(firsts[cell[different[0]]]), int(different[0])) if len(different) else None

@@ -1,0 +1,60 @@
+"""Cheap regressors: ridge on random features, and a correction from nearest neighbours."""
+
+import numpy as np
+
+from mdp_modeler.solvers.dynamics import Bools, Floats
+
+_RIDGE = 1e-4
+_NEIGHBOURS = 6
+
+
+def standardised(columns: Floats) -> Floats:
+    """The columns that vary, with mean 0 and spread 1."""
+    size = np.abs(columns).max(axis=0)
+    columns = columns / np.where(size > 0, size, 1)
+    spread = columns.std(axis=0)
+    varies = spread > 1e-9
+    scaled: Floats = (columns[:, varies] - columns[:, varies].mean(axis=0)) / spread[varies]
+    return scaled
+
+
+def features(inputs: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """The inputs, and `count` hinges that each read a few of them and bend at a data point."""
+    size = inputs.shape[1]
+    if not size:
+        return inputs
+    reads = rng.random((size, count)) < rng.choice([1, 2, 4], count) / size
+    reads[rng.integers(size, size=count), np.arange(count)] = True
+    weights = rng.standard_normal((size, count)) * reads
+    hinges = inputs @ (weights / np.linalg.norm(weights, axis=0))
+    hinges -= hinges[rng.integers(len(inputs), size=count), np.arange(count)]
+    return np.hstack([inputs, np.maximum(hinges, 0, out=hinges)])
+
+
+def residuals(design: Floats, targets: Floats, train: Bools, *widths: int) -> list[Floats]:
+    """Each row's error after a fit to the `train` rows, on the first `width` columns for each."""
+    known = design[train]
+    centre, level = known.mean(axis=0), targets[train].mean(axis=0)
+    known -= centre
+    gram, moments = known.T @ known, known.T @ (targets[train] - level)
+    gram[np.diag_indices_from(gram)] += _RIDGE * len(known)
+    errors = []
+    for width in widths or [design.shape[1]]:
+        weights = np.linalg.solve(gram[:width, :width], moments[:width])
+        errors.append(targets - level - design[:, :width] @ weights + centre[:width] @ weights)
+    return errors
+
+
+def corrected(inputs: Floats, errors: Floats, train: Bools, test: Bools) -> Floats:
+    """The errors of the `test` rows, less what the nearest `train` rows' errors say of them."""
+    from scipy.spatial import KDTree
+
+    if not inputs.shape[1]:
+        return errors[test]
+    _, nearest = KDTree(inputs[train]).query(inputs[test], _NEIGHBOURS, eps=0.5)
+    hints = errors[train][nearest]
+    left = [
+        column - hint @ np.linalg.lstsq(hint, column)[0]
+        for column, hint in zip(errors[test].T, hints.transpose(2, 0, 1), strict=True)
+    ]
+    return np.array(left).T

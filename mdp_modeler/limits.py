@@ -8,6 +8,10 @@ EXPRESSION_DEPTH = 100
 LINT_STATES = 200_000
 SOLVE_STATES = 5_000_000
 PROBABILITY_TOLERANCE = 1e-6
+LONGEST_STACK = 8
+"""The search for a frame stack that works goes this far, or as far as the declared one."""
+HISTORY_STEP_COST = 1_000
+"""What one more step of history counts for against `history_limit`, however few rows it has."""
 PROBE_STEPS = 12_000
 MOST_PROBE_STEPS = 1_000_000
 PROBE_ELEMENTS = 512
@@ -29,3 +33,8 @@ def horizon_limit(max_states: int, outcomes: int) -> int:
     """The longest numeric horizon for a model with this many outcome rows."""
     # A step of backward induction costs as much as 20,000 rows, however small the model.
     return (1_000_000_000 + 5_000 * max_states) // (20_000 + outcomes)
+
+
+def history_limit(max_states: int, outcomes: int) -> int:
+    """The rows of work that checking frame stacks may take on a model with this many outcomes."""
+    return 25 * max_states + 4 * outcomes

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.structure.policies import policy_faults
 from mdp_modeler.findings import Basis, Finding
 from mdp_modeler.rules.rule import Passed, Rule, Skipped
 
@@ -19,7 +20,8 @@ def lacking_model(dossier: Dossier) -> Skipped:
 
 
 def own_faults(rule: Rule, dossier: Dossier) -> list[Finding]:
-    return [fault for fault in dossier.model_faults if fault.rule == rule.name]
+    faults = [*dossier.model_faults, *policy_faults(dossier)]
+    return [fault for fault in faults if fault.rule == rule.name]
 
 
 def relay_model_faults(rule: Rule) -> None:

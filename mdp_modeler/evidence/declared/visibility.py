@@ -6,6 +6,9 @@ from typing import NamedTuple
 from mdp_modeler.findings import SpecPath
 from mdp_modeler.spec.models import Draw, Formula, Spec
 
+_DRAW = "a draw"
+"""Stands among the names that a formula uses, and can be none of them."""
+
 
 class Unseen(NamedTuple):
     name: str
@@ -44,17 +47,30 @@ def carried_hidden_inputs(spec: Spec) -> list[str]:
 
     One whose next value does not use its present one may be noise that is drawn afresh.
     """
+    reads, hidden = _reads(spec), hidden_variables(spec)
+    felt = set().union(*(reads.get(name, ()) for name in visible_variables(spec)))
+    return [name for name in hidden if name in felt and name in reads.get(name, {name})]
+
+
+def redrawn_variables(spec: Spec) -> list[str]:
+    """Those whose next value comes from a draw, and from nothing that is hidden."""
+    hidden = hidden_variables(spec)
+    return [
+        name for name, used in _reads(spec).items() if _DRAW in used and used.isdisjoint(hidden)
+    ]
+
+
+def _reads(spec: Spec) -> dict[str, set[str]]:
+    """What each entry of `next` uses, itself or through `let`."""
     formulas = spec.transition.next or {}
     sources: dict[str, set[str]] = {}
 
     def inputs(formula: Formula) -> set[str]:
         parts = [e for _, e in formula.expressions()] if isinstance(formula, Draw) else [formula]
         names = {name for part in parts for name in part.names}
+        names |= {_DRAW} if isinstance(formula, Draw) else set()
         return names.union(*(sources.get(name, ()) for name in names))
 
     for name, formula in spec.transition.let.items():
         sources[name] = inputs(formula)
-    reads = {name: inputs(formula) for name, formula in formulas.items()}
-    hidden = hidden_variables(spec)
-    felt = set().union(*(reads.get(name, ()) for name in visible_variables(spec)))
-    return [name for name in hidden if name in felt and name in reads.get(name, {name})]
+    return {name: inputs(formula) for name, formula in formulas.items()}

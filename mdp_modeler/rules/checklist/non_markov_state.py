@@ -1,9 +1,9 @@
 from mdp_modeler.evidence.declared import visibility
 from mdp_modeler.evidence.dossier import Dossier
-from mdp_modeler.findings import Finding, Severity
+from mdp_modeler.findings import Basis, Finding, Severity
 from mdp_modeler.phrasing import listed, suggestion
 from mdp_modeler.rules.examples import Example
-from mdp_modeler.rules.rule import Rule, Subject, Verdicts
+from mdp_modeler.rules.rule import Passed, Rule, Subject, Verdicts
 from mdp_modeler.spec.models import Spec
 
 RULE = Rule(
@@ -18,7 +18,8 @@ RULE = Rule(
 
     On a finite model the claim is tested: the finding shows two reachable states that look the
     same and differ in their actions, their expected reward or what is seen next. Hidden noise
-    that is drawn afresh at each step passes.
+    that is drawn afresh at each step passes. If a hidden value matters but nothing in the past can
+    ever reveal it, the finding is a warning: no memory would help, and the agent has to guess.
 
     Add the missing quantity to the observation, or give the agent a frame stack or a recurrent
     state.
@@ -73,6 +74,50 @@ def implied(dossier: Dossier) -> Verdicts:
     elif spec.transition.depends_on is None and (hidden := visibility.hidden_variables(spec)):
         cure = "list what the next state does depend on in `transition.depends_on`, or show it"
         yield _hidden(hidden, "nothing says that the next state ignores it", cure)
+
+
+@RULE.proved
+def prove(dossier: Dossier) -> Verdicts:
+    if dossier.spec.state.memory is not None:
+        yield Passed(Basis.DECLARED)
+    elif visibility.hidden_variables(dossier.spec):
+        yield from _look_alikes(dossier)
+
+
+def _look_alikes(dossier: Dossier) -> Verdicts:
+    from mdp_modeler.evidence.markov import proofs
+    from mdp_modeler.evidence.markov.look_alikes import look_alikes
+    from mdp_modeler.rules.look_alikes import look_alike_notes, look_alike_witness
+
+    stacks, model = proofs.stacks(dossier), dossier.model
+    if stacks.clash is None or model is None:
+        return
+    found, needed = look_alikes(proofs.view_of(dossier), stacks.clash), proofs.to_show(dossier)
+    guilty = next((name for name in needed if name in found.variables), found.variables[0])
+    unknowable = proofs.unknowable(dossier)
+    message = f"what happens next depends on `{guilty}`, which the agent does not see"
+    if unknowable:
+        message += " and can never work out"
+        other = "no memory can help, so if the agent is meant to guess, waive this rule"
+    elif stacks.smallest:
+        stack = f"{{frame_stack: {stacks.smallest}}}"
+        other = f"or declare `memory: {stack}`, the smallest stack that works"
+    else:
+        other = (
+            f"or declare `memory: {{recurrent: lstm}}`, since no frame stack up to "
+            f"{stacks.ruled_out} works"
+        )
+    yield RULE.finding(
+        message,
+        severity=Severity.WARNING if unknowable else Severity.ERROR,
+        evidence=Basis.PROVED,
+        path=("state", "variables", guilty, "hidden"),
+        notes=look_alike_notes(model, found),
+        help=f"show {listed(f'`{name}`' for name in needed)} to the agent (checked on the model); "
+        + other,
+        witness={**look_alike_witness(model, found), "smallest_stack": stacks.smallest},
+        repair={f"state.variables.{name}.hidden": None for name in needed},
+    )
 
 
 def _depends_on_unseen(spec: Spec, unseen: list[visibility.Unseen]) -> Finding:

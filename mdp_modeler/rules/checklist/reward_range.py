@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from mdp_modeler.evidence.declared import scale
 from mdp_modeler.evidence.declared.budget import Lacking, budget
 from mdp_modeler.evidence.dossier import Dossier
@@ -46,6 +48,21 @@ def estimate(dossier: Dossier) -> Verdicts:
     elif extremes.dwarfs(typical):
         widest = max(declared.pays, key=lambda pay: pay.spread if pay.when == "step" else pay.size)
         yield too_wide(extremes, typical, widest.name, Basis.DECLARED)
+
+
+@RULE.proved
+def prove(dossier: Dossier) -> Verdicts:
+    from mdp_modeler.evidence.structure.scale import reward_scale
+
+    found = reward_scale(dossier)
+    if found and found.extremes.dwarfs(found.typical):
+        finding = too_wide(found.extremes, found.typical, found.widest, Basis.PROVED)
+        steps = {"lowest": found.lowest, "highest": found.highest}
+        yield replace(
+            finding,
+            notes=(*finding.notes, *((name, str(step)) for name, step in steps.items())),
+            witness={**finding.witness, **{name: step.data for name, step in steps.items()}},
+        )
 
 
 def too_wide(extremes: scale.RewardRange, typical: float, widest: str, basis: Basis) -> Finding:

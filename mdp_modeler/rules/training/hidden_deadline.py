@@ -1,8 +1,13 @@
+from typing import TYPE_CHECKING
+
 from mdp_modeler.evidence.dossier import Dossier
-from mdp_modeler.findings import Severity
-from mdp_modeler.phrasing import counted
+from mdp_modeler.findings import Basis, Severity
+from mdp_modeler.phrasing import counted, listed, number, shortened
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.rule import Rule, Subject, Verdicts
+
+if TYPE_CHECKING:
+    from mdp_modeler.evidence.structure.deadlines import Moment
 
 _DISCOUNT = "discount: {gamma: 0.99, %s, justification: A reach takes about 60 steps.}"
 
@@ -41,3 +46,57 @@ def estimate(dossier: Dossier) -> Verdicts:
             help=HELP,
             witness={"horizon": deadline},
         )
+
+
+@RULE.proved
+def prove(dossier: Dossier) -> Verdicts:
+    model, deadline = dossier.model, dossier.spec.deadline
+    if model is None or not deadline:
+        return
+    from mdp_modeler.evidence.outcomes.witness import route_data, spelt
+    from mdp_modeler.evidence.structure.clock import clock_repair
+    from mdp_modeler.evidence.structure.deadlines import dilemma, moments
+
+    if (found := dilemma(dossier)) is None:
+        return
+    times, repair = moments(dossier, found), clock_repair(dossier)
+    state = model.state_label(times[0].route.states[-1])
+    others = f" (and in {counted(found.count - 1, 'more state')})" if found.count > 1 else ""
+    yield RULE.finding(
+        f"the best action in `{shortened(state)}`{others} depends on the time left, "
+        "which the agent does not see",
+        evidence=Basis.PROVED,
+        path=("discount", "horizon"),
+        notes=(
+            *(("proved", _choice(moment)) for moment in times[:3]),
+            ("route", spelt(model, times[-1].route)),
+        ),
+        help=HELP,
+        witness={
+            "horizon": deadline,
+            "state": state,
+            "count": found.count,
+            "times": [
+                {
+                    "steps_left": moment.steps_left,
+                    "best": moment.best,
+                    "values": moment.values,
+                    "route": route_data(model, moment.route),
+                }
+                for moment in times
+            ],
+            "route": route_data(model, times[-1].route),
+        },
+        repair=repair,
+    )
+
+
+def _choice(moment: "Moment") -> str:
+    worse = [value for action, value in moment.values.items() if action not in moment.best]
+    top, second = max(moment.values.values()), max(worse)
+    digits = next((n for n in range(4, 12) if number(top, n) != number(second, n)), 12)
+    best = listed((f"`{shortened(action)}`" for action in moment.best), most=3, joint="or")
+    return (
+        f"with {counted(moment.steps_left, 'step')} left, {best} is best: "
+        f"worth {number(top, digits)}, against {number(second, digits)}"
+    )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from mdp_modeler.evidence.declared.budget import Lacking, budget, exceeds
 from mdp_modeler.evidence.declared.scale import MOST_MAGNITUDE, reward_range
 from mdp_modeler.evidence.dossier import Dossier
@@ -38,6 +40,20 @@ def estimate(dossier: Dossier) -> Verdicts:
     elif declared.pays and exceeds(extremes.size, MOST_MAGNITUDE):
         largest = max(declared.pays, key=lambda pay: pay.size)
         yield too_large(max(extremes.low, extremes.high, key=abs), largest.name, Basis.DECLARED)
+
+
+@RULE.proved
+def prove(dossier: Dossier) -> Verdicts:
+    from mdp_modeler.evidence.structure.scale import largest_reward
+
+    found = largest_reward(dossier)
+    if found and exceeds(abs(found.reward), MOST_MAGNITUDE):
+        finding = too_large(found.reward, found.term, Basis.PROVED)
+        yield replace(
+            finding,
+            notes=(("proved", f"that is paid for {found.step}"),),
+            witness={**finding.witness, "step": found.step.data},
+        )
 
 
 def too_large(reward: float, largest: str, basis: Basis) -> Finding:

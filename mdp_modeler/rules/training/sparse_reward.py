@@ -1,9 +1,14 @@
 from mdp_modeler.evidence.declared.budget import budget
 from mdp_modeler.evidence.dossier import Dossier
-from mdp_modeler.findings import Severity
+from mdp_modeler.findings import Basis, Severity
+from mdp_modeler.phrasing import counted, number
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.relay import lacking_model
-from mdp_modeler.rules.rule import Rule, Subject, Verdicts
+from mdp_modeler.rules.rule import Rule, Skipped, Subject, Verdicts
+
+RARE = 1e-4
+LONGEST_EPISODE = 10_000
+"""How long an episode is taken to last when the spec sets no limit."""
 
 _REWARD = """
     reward:
@@ -19,7 +24,8 @@ RULE = Rule(
     doc="""
     No `shaping` or `proxy` term guides the agent, and the uniform policy's chance of success in
     one episode (the episode limit, or else 10,000 steps) is above 0 and below 1e-4. On a described
-    spec it is a note, given when no `step` term varies.
+    spec it is a note, given when no `step` term varies. On a finite model a term that is the same
+    all the way guides nobody, and `outcome` or `cost` terms do if they pay for getting nearer.
 
     A `potential` term guides without changing the best policy. Easier starts, demonstrations and
     exploration bonuses help too.
@@ -43,3 +49,45 @@ def estimate(dossier: Dossier) -> Verdicts:
             help="that is enough if an untrained agent sometimes does well; "
             "if not, add a `potential` term or easier starts",
         )
+
+
+@RULE.proved
+def prove(dossier: Dossier) -> Verdicts:
+    model, steps = dossier.model, dossier.spec.episode_limit or LONGEST_EPISODE
+    if model is None or model.success is None:
+        yield Skipped("`outcome.success`")
+        return
+    from mdp_modeler.evidence.outcomes.witness import route_data, spelt
+    from mdp_modeler.evidence.structure.sparsity import Undecided, rare_success
+
+    try:
+        found = rare_success(dossier, steps, RARE)
+    except Undecided:
+        yield Skipped("a shorter `time_limit`, or a larger `--max-states`")
+        return
+    if found is None:
+        return
+    odds = float(f"{1 / found.chance:.2g}")
+    once = f"{'about' if found.exact else 'at most'} once in {number(odds)} episodes"
+    yield RULE.finding(
+        f"nothing guides the agent, and acting at random succeeds {once}",
+        evidence=Basis.PROVED,
+        path=("reward", "terms"),
+        notes=(
+            (
+                "proved",
+                f"the uniform policy's chance of success within {counted(steps, 'step')} is "
+                f"{'' if found.exact else 'at most '}{number(found.chance, 3)}; "
+                f"the limit is {number(RARE)}",
+            ),
+            ("shortest way", spelt(model, found.route)),
+        ),
+        help="add a `potential` term that rises toward success, which leaves the best policy as it "
+        "is, or start some episodes nearer to it",
+        witness={
+            "probability": found.chance,
+            "exact": found.exact,
+            "steps": steps,
+            "route": route_data(model, found.route),
+        },
+    )

@@ -1,0 +1,132 @@
+"""A clash as a person can check it: two states, the way to each, and how they differ."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from mdp_modeler.evidence.markov.arrivals import Arrivals
+from mdp_modeler.evidence.markov.stacks import Clash
+from mdp_modeler.evidence.markov.view import SAME, View
+from mdp_modeler.evidence.outcomes.routes import Route, shortest_way
+from mdp_modeler.model.space import Space, select
+from mdp_modeler.solvers.dynamics import Ints, marked
+
+_MOST_CANDIDATES = 200
+
+
+@dataclass(frozen=True)
+class Difference:
+    """What one action does in each of the two states."""
+
+    kind: Literal["actions", "reward", "next"]
+    action: str
+    values: tuple[float, float]
+    """Whether it is allowed, its expected reward, or the chance of `seen`."""
+    seen: dict[str, Any] | None = None
+    seen_label: str = ""
+    ends: bool = False
+
+
+@dataclass(frozen=True)
+class LookAlikes:
+    routes: tuple[Route, Route]
+    observations: list[str]
+    """What both routes show last."""
+    variables: list[str]
+    """The hidden variables in which their last states differ."""
+    difference: Difference
+    early: bool
+
+
+def look_alikes(view: View, clash: Clash) -> LookAlikes:
+    arrivals, model = clash.arrivals, view.model
+    one, other = _nearest_pair(view, arrivals, clash.first[-1], clash.second[-1])
+    routes = _route(view, arrivals, clash.first, one), _route(view, arrivals, clash.second, other)
+    window = np.array(routes[0].states[-len(clash.first) :])
+    return LookAlikes(
+        routes,
+        _seen(view).labels(select(model.states, window), len(window)),
+        [name for name in view.hidden if model.states[name][one] != model.states[name][other]],
+        _difference(view, one, other),
+        clash.early,
+    )
+
+
+def _seen(view: View) -> Space:
+    return view.model.state_space.visible
+
+
+def _nearest_pair(view: View, arrivals: Arrivals, first: int, second: int) -> tuple[int, int]:
+    """A state that each move may lead to: unlike in behaviour, and like in all that can be."""
+    ones, others = (_landings(view, arrivals, move) for move in (first, second))
+    states = view.model.states
+    unlike = sum(states[name][ones, None] != states[name][others] for name in view.hidden)
+    apart = np.abs(view.behaviour[ones, None] - view.behaviour[others]) > SAME
+    row, column = np.unravel_index(np.where(apart, unlike, np.inf).argmin(), apart.shape)
+    return int(ones[row]), int(others[column])
+
+
+def _landings(view: View, arrivals: Arrivals, move: int) -> Ints:
+    """The states that a move averages over; of very many, some and the two extremes."""
+    pair, target = arrivals.pair[move], arrivals.target[move]
+    if pair < 0:
+        states, look = np.flatnonzero(view.model.start > 0), view.looks(view.noise)
+    else:
+        moves = view.model.dynamics.transitions
+        states, look = moves.indices[slice(*moves.indptr[pair : pair + 2])], view.look
+    states = states[view.acting[states] & (look[states] == look[target])]
+    extremes = [view.behaviour[states].argmin(), view.behaviour[states].argmax()]
+    return np.append(states[:_MOST_CANDIDATES], states[extremes])
+
+
+def _route(view: View, arrivals: Arrivals, moves: list[int], last: int) -> Route:
+    model = view.model
+    states = [*arrivals.target[moves[:-1]].tolist(), last]
+    pairs = arrivals.pair[moves].tolist()
+    if pairs[0] < 0:
+        return Route(states, pairs[1:])
+    way = shortest_way(model, marked(model.dynamics.pair_state[pairs[:1]], model.state_count))
+    assert way is not None
+    return Route(way.states + states, way.pairs + pairs)
+
+
+def _difference(view: View, one: int, other: int) -> Difference:
+    """The plainest one: an action that only one allows, or else the widest gap."""
+    model, first = view.model, view.model.dynamics.first_pair
+    ours, theirs = (
+        {int(model.pair_action[pair]): pair for pair in range(first[state], first[state + 1])}
+        for state in (one, other)
+    )
+    if lone := sorted(ours.keys() ^ theirs.keys()):
+        label = model.action_label((ours | theirs)[lone[0]])
+        return Difference("actions", label, (lone[0] in ours, lone[0] in theirs))
+    gaps = (gap for action, pair in ours.items() for gap in _gaps(view, pair, theirs[action]))
+    _, pair, entered, values = max(gaps, key=lambda gap: gap[0])
+    if entered is None:
+        return Difference("reward", model.action_label(pair), values)
+    seen = select(model.states, np.array([entered]))
+    record = next(iter(_seen(view).records(seen)), {})
+    label, ends = _seen(view).labels(seen, 1)[0], bool(model.terminal[entered])
+    return Difference("next", model.action_label(pair), values, record, label, ends)
+
+
+def _gaps(
+    view: View, one: int, other: int
+) -> list[tuple[float, int, int | None, tuple[float, float]]]:
+    """Each way in which two pairs may differ: its size, the pair, a state entered, the numbers."""
+    model, moves = view.model, view.model.dynamics.transitions
+    rewards = float(model.rewards[one]), float(model.rewards[other])
+    scale = float(view.reward_scale[model.dynamics.pair_state[one]])
+    chances: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    entered: dict[int, int] = {}
+    for side, pair in enumerate((one, other)):
+        row = slice(*moves.indptr[pair : pair + 2])
+        for state, chance in zip(moves.indices[row], moves.data[row].tolist(), strict=True):
+            chances[view.sight[state]][side] += chance
+            entered[view.sight[state]] = int(state)
+    return [
+        (abs(rewards[0] - rewards[1]) / scale, one, None, rewards),
+        *((abs(p - q), one, entered[sight], (p, q)) for sight, (p, q) in chances.items()),
+    ]

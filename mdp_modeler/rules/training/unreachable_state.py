@@ -1,0 +1,56 @@
+from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.findings import Basis, Severity
+from mdp_modeler.phrasing import counted, listed, shortened
+from mdp_modeler.rules.examples import Example
+from mdp_modeler.rules.rule import ANY_PROCESS, Rule, Subject, Verdicts
+
+_GARDEN = """
+    state:
+      names: [hall, porch, garden, exit]
+      start: hall
+      terminal: [exit]
+      markov: true
+      justification: Only the room decides where a move leads.
+    transition:
+      table:
+        hall: {forward: porch, back: %s}
+        porch: {forward: exit, back: hall}
+        garden: {forward: hall, back: garden}
+"""
+
+RULE = Rule(
+    name="unreachable-state",
+    level=Severity.NOTE,
+    subject=Subject.TRAINING,
+    summary="A named state cannot be reached from the start.",
+    doc="""
+    No policy leads from `start` to a state in `names`, or none does before a numeric horizon. The
+    other rules pass over such a state, and a learner never sees it.
+
+    Often a transition is missing or leads to the wrong name. If not, the state can go.
+    """,
+    bad=Example("finite", _GARDEN % "hall"),
+    good=Example("finite", _GARDEN % "garden"),
+    processes=ANY_PROCESS,
+    consequence_of=("unreachable-outcome", "start-is-terminal"),
+)
+
+
+@RULE.proved
+def prove(dossier: Dossier) -> Verdicts:
+    from mdp_modeler.evidence.structure.reach import unreachable_names
+
+    spec, model = dossier.spec, dossier.model
+    assert model is not None
+    if spec.state.variables or not (missing := unreachable_names(model)):
+        return
+    names = listed((f"`{shortened(name)}`" for name in missing), most=4)
+    within = f" within {counted(spec.deadline, 'step')}" if spec.deadline else ""
+    first, them = next(iter(missing.values())), "it" if len(missing) == 1 else "them"
+    yield RULE.finding(
+        f"{names} cannot be reached from the start{within}",
+        evidence=Basis.PROVED,
+        path=("state", "names", first) if spec.state.names else ("transition", "file"),
+        help=f"add the transition or the start that should lead there, or remove {them}",
+        witness={"states": list(missing)},
+    )

@@ -7,6 +7,7 @@ start-up. Growth of about 10 or less means that the cost rises no faster than th
 import json
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.support.harness import (
@@ -19,7 +20,7 @@ from benchmarks.support.harness import (
 )
 
 _RING = """\
-outcome: {description: Stay near the start of a ring.}
+outcome: {description: Go round a ring as often as possible.}
 action: {names: [move, rest]}
 discount: {gamma: 0.9, horizon: infinite, justification: Ten steps ahead is enough.}
 state:
@@ -44,7 +45,7 @@ def _table(folder: Path, rows: int) -> int:
         if action == "move":
             lines.append(f"    {state}:")
         lines.append(f"      {action}: {json.dumps(outcomes)}")
-    lines.append("reward: {terms: {home: {table: {s0: 1}, role: outcome}}}")
+    lines.append("reward: {terms: {effort: {value: action == move, role: outcome}}}")
     (folder / "ring.mdp.yaml").write_text("\n".join(lines))
     return 0
 
@@ -52,11 +53,12 @@ def _table(folder: Path, rows: int) -> int:
 def _csv(folder: Path, rows: int) -> int:
     lines = ["state,action,next,probability,reward"]
     for state, action, outcomes in _ring_rows(rows * 2 // 3 + 2):
-        lines += (f"{state},{action},{to},{p},{int(state == 's0')}" for to, p in outcomes.items())
+        pay = int(action == "move")
+        lines += (f"{state},{action},{to},{p},{pay}" for to, p in outcomes.items())
     (folder / "ring.csv").write_text("\n".join(lines))
     (folder / "ring.mdp.yaml").write_text(
         _RING + "transition: {file: ring.csv}\n"
-        "reward: {terms: {home: {value: file.reward, role: outcome}}}"
+        "reward: {terms: {effort: {value: file.reward, role: outcome}}}"
     )
     return 0
 
@@ -109,8 +111,9 @@ def _row(name: str, write: Writer, usual: int, repeats: int) -> list[str]:
 
 
 def _lint(write: Writer, size: int, repeats: int) -> Process:
-    with tempfile.TemporaryDirectory() as folder:
-        expected = write(Path(folder), size)
+    # A child's peak memory starts from its parent's, so large inputs are written elsewhere.
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as writer:
+        expected = writer.submit(write, Path(folder), size).result()
         process = run_process([MDP_MODELER, "lint", folder], repeats=repeats)
     if process.exit_code != bool(expected) or process.output.count("warning[") != expected:
         raise RuntimeError(f"unexpected result:\n{process.output[:2000]}")

@@ -98,6 +98,7 @@ def _walk(model: Model, policy: Plan, toward: Bools | None, shunning: Bools | No
     states = [int(np.argmax(np.where(model.start > 0, merit, -np.inf)))]
     pairs: list[int] = []
     seen, chosen = {states[0]: 0}, policy.at(0)
+    region = graph.strong_components(dynamics.restricted(chosen))
     for step in range(min(model.deadline or LONGEST_ROUTE, LONGEST_ROUTE)):
         state = states[-1]
         if dynamics.terminal[state] or (toward is not None and toward[state]):
@@ -107,8 +108,9 @@ def _walk(model: Model, policy: Plan, toward: Bools | None, shunning: Bools | No
         pairs.append(int(first + chosen[first:last].argmax()))
         row = slice(*moves.indptr[pairs[-1] : pairs[-1] + 2])
         following = moves.indices[row]
-        # Of the ways on, one that moves shows more than a failed try does.
-        merit = moves.data[row] - 1.0 * ((following == state) & ~dynamics.terminal[following].any())
+        # Staying put is only a failed try if the policy is on its way out of these parts.
+        leaving = ((region[following] != region[state]) & ~dynamics.terminal[following]).any()
+        merit = moves.data[row] - 1.0 * (leaving & (following == state))
         if toward is not None:
             merit += toward[following]
         if shunning is not None:

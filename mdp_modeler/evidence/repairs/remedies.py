@@ -125,7 +125,8 @@ class Remedies:
         return levers.with_weights(self.model, dict.fromkeys(names, 0))
 
     def _hints_on(self, fault: Divergent) -> list[str]:
-        return [n for n in self.trial.hints if self.model.expected_pay(n)[fault.loop].sum() > 0]
+        hints = self.trial.hints if self.spec.process == "mdp" else []
+        return [n for n in hints if self.model.expected_pay(n)[fault.loop].sum() > 0]
 
     def _gammas(self, gammas: Iterable[float]) -> Iterator[Change]:
         return (levers.with_gamma(self.model, gamma) for gamma in gammas)

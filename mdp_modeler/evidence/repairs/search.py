@@ -1,19 +1,19 @@
 """Finds a change after which the spec, solved again, has no fault of outcome."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from mdp_modeler.evidence.dossier import Dossier
 from mdp_modeler.evidence.outcomes import diagnosis
+from mdp_modeler.evidence.outcomes.causes import restores
 from mdp_modeler.evidence.outcomes.goal import Goal
 from mdp_modeler.evidence.outcomes.trial import Trial
 from mdp_modeler.evidence.repairs.levers import Change
 from mdp_modeler.evidence.repairs.remedies import Curable, Remedies
 from mdp_modeler.findings import SpecError
 from mdp_modeler.model.model import Model
-from mdp_modeler.solvers.errors import Divergent, NotConverged
+from mdp_modeler.solvers.errors import NotConverged
 
 _MOST_SECOND_TRIES = 2
 
@@ -37,7 +37,7 @@ class Search:
         trial = diagnosis.trial_of(dossier)
 
         def cures(model: Model | None) -> bool:
-            return model is not None and self._buys_outcome(dossier, trial.varied(model))
+            return model is not None and _buys_outcome(trial.varied(model))
 
         found: list[Repair] = []
         partial: list[tuple[Change, Dossier]] = []
@@ -67,18 +67,15 @@ class Search:
     def _sound(self, changed: Dossier) -> bool:
         if diagnosis.divergence(changed) or diagnosis.out_of_reach(changed):
             return False
-        if changed.spec.process != "mdp":
-            return True
-        trial = diagnosis.trial_of(changed)
-        return self._buys_outcome(changed, trial) and not diagnosis.too_distant(changed)
+        return changed.spec.process != "mdp" or (
+            _buys_outcome(diagnosis.trial_of(changed))
+            and (self.may_circle or not diagnosis.circling(changed))
+            and not diagnosis.too_distant(changed)
+        )
 
-    def _buys_outcome(self, dossier: Dossier, trial: Trial) -> bool:
-        with suppress(Divergent, NotConverged):
-            if dossier.spec.process != "mdp":
-                return bool(trial.optimum)
-            settled = self.may_circle or trial.optimum.circling is None
-            return settled and not trial.falls_short and not diagnosis.indifferent(trial)
-        return False
+
+def _buys_outcome(trial: Trial) -> bool:
+    return restores(trial) and not diagnosis.indifferent(trial)
 
 
 def _applied(dossier: Dossier, changes: Iterator[Change]) -> Iterator[tuple[Change, Dossier]]:

@@ -2,11 +2,13 @@ from mdp_modeler.evidence.declared.budget import Budget, Lacking, budget
 from mdp_modeler.evidence.declared.estimates import Quitting, quitting
 from mdp_modeler.evidence.declared.scale import step_pay
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.measured.samples import samples
 from mdp_modeler.findings import Finding, Severity
 from mdp_modeler.phrasing import counted, number, percent
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.outcome.estimating import BLOCKING_CAUSES, estimated
 from mdp_modeler.rules.rule import Rule, Skipped, Subject, Verdicts
+from mdp_modeler.rules.sampled import from_samples, no_samples
 from mdp_modeler.rules.wording import amount, duration, strict, term_path
 
 _REWARD = """
@@ -31,6 +33,9 @@ RULE = Rule(
 
     Otherwise it is an estimate: the agent can fail, and failing on the first step returns more than
     succeeding after `typical_steps`, or without that, than surviving to the episode limit.
+
+    In samples, a simple policy that nearly always fails earns more than a successful one would at
+    half its cost, or than the best sampled step would on every step of `typical_steps`.
 
     Make failing cost more than the rest of the episode would. Paying for each step alive also
     works, but in a task with a goal it tends to make stalling pay.
@@ -100,3 +105,27 @@ def _quitting_pays(dossier: Dossier, declared: Budget, fault: Quitting) -> Findi
         },
         **estimated(dossier, fault, _ADVICE, aside),
     )
+
+
+@RULE.measured
+def measure(dossier: Dossier) -> Verdicts:
+    if (found := samples(dossier)) is None:
+        yield no_samples(dossier)
+        return
+    from mdp_modeler.evidence.measured.quitting import quitter
+
+    fault = quitter(dossier, found)
+    if isinstance(fault, Lacking):
+        yield Skipped(fault.fact)
+    elif fault:
+        hope = fault.hope
+        finding = RULE.finding(
+            f"the policy `{fault.policy}` fails in {percent(fault.failure_rate)} of its episodes "
+            f"and returns {number(fault.value)}, more than the {amount(hope.value)} of {hope.how}",
+            severity=Severity.WARNING,
+            path=term_path(fault.term) if fault.term else ("reward", "terms"),
+            notes=(("measured", f"it ends an episode in {number(fault.steps, 3)} steps"),),
+            help=_ADVICE,
+            witness={"policy": fault.policy, "failing": fault.value, "playing": strict(hope.value)},
+        )
+        yield from_samples(finding, found)

@@ -4,11 +4,13 @@ from typing import TYPE_CHECKING
 from mdp_modeler.evidence.declared.budget import Lacking, Pay, budget
 from mdp_modeler.evidence.declared.estimates import FreePay, Hovering, SideGame, hacking
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.measured.samples import survey
 from mdp_modeler.findings import Finding, Severity
-from mdp_modeler.phrasing import listed, number, percent
+from mdp_modeler.phrasing import counted, listed, number, percent
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.outcome.estimating import BLOCKING_CAUSES, estimated
 from mdp_modeler.rules.rule import Rule, Skipped, Subject, Verdicts
+from mdp_modeler.rules.sampled import from_samples, no_samples
 from mdp_modeler.rules.wording import amount, duration, strict, term_path
 
 if TYPE_CHECKING:
@@ -36,6 +38,9 @@ RULE = Rule(
     returns more than finishing. With no goal, a `shaping` term's `idle` pay is over half of a
     positive typical step reward. Or `end` terms that are not `outcome` can vary by at least what
     success pays over failure.
+
+    A spec that is sampled is also tried from just short of a success: the rule fires if a constant,
+    alternating or named policy never finishes from there, and keeps earning more than finishing.
 
     Lower the guilty term's weight, or turn it into a `potential`, which pays for progress and takes
     the pay back when the progress is undone.
@@ -149,3 +154,36 @@ def _assumed_idle(payers: Iterable[Pay]) -> str:
         f"with no `idle` on {names}, the usual pay was taken as the default: "
         "state `idle` if it is less without progress"
     )
+
+
+@RULE.measured
+def measure(dossier: Dossier) -> Verdicts:
+    if (own := survey(dossier)) is None:
+        yield no_samples(dossier)
+        return
+    from mdp_modeler.evidence.measured.stalling import staller
+
+    fault = staller(dossier, own)
+    if isinstance(fault, Lacking):
+        yield Skipped(fault.fact)
+    elif fault:
+        term, states = max(fault.pay, key=fault.pay.__getitem__), own.world.states
+        place = f"`{states.label(fault.state, 0)}`, {counted(fault.steps_short, 'step')} short"
+        finding = RULE.finding(
+            f"the policy `{fault.policy}` stalls near the goal and returns {number(fault.value)}, "
+            f"more than the {number(fault.finishing)} for finishing",
+            severity=Severity.WARNING,
+            path=term_path(term),
+            label=f"pays {number(fault.pay[term])} a step for no progress",
+            notes=(("measured", f"from {place} of success, over {counted(fault.steps, 'step')}"),),
+            help=f"lower the weight of `{term}`, or turn it into a `potential`",
+            witness={
+                "policy": fault.policy,
+                "state": states.records(fault.state)[0],
+                "idling": fault.value,
+                "finishing": fault.finishing,
+                "steps": fault.steps,
+                "idle_pay": fault.pay,
+            },
+        )
+        yield from_samples(finding, own.samples)

@@ -25,6 +25,10 @@ _PATH = ("state", "start")
 _MOST_GUESSES = 64 * CHUNK_ROWS
 
 
+class NoStartDrawn(SpecError):
+    """States that meet the start condition are too rare to be found by guessing."""
+
+
 class Start:
     """A world's start distribution. It raises SpecError where that is no distribution."""
 
@@ -136,7 +140,8 @@ class Start:
         found, guessed, batch = 0, 0, count
         while found < count or not parts:
             if guessed > _MOST_GUESSES * (1 + found / 100):
-                raise self._nowhere(f"only {found} of {guessed:,} random states can be a start")
+                error = self._nowhere(f"only {found} of {guessed:,} random states can be a start")
+                raise NoStartDrawn(error.findings)
             columns = uniform_sample(self._box, batch, rng)
             parts.append(select(columns, self._meets(columns)))
             found, guessed = found + row_count(parts[-1]), guessed + batch

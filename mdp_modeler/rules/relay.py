@@ -1,8 +1,9 @@
-"""Rules whose findings are made while the model is built."""
+"""Rules whose findings are made while the model is built, or while the spec is sampled."""
 
 from collections.abc import Iterator
 
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.measured.samples import sampled_faults, survey
 from mdp_modeler.evidence.structure.policies import policy_faults
 from mdp_modeler.findings import Basis, Finding
 from mdp_modeler.rules.rule import Passed, Rule, Skipped
@@ -10,7 +11,7 @@ from mdp_modeler.rules.rule import Passed, Rule, Skipped
 
 def lacking_model(dossier: Dossier) -> Skipped:
     """Why there is nothing to prove things on."""
-    if dossier.invalid:
+    if dossier.invalid or sampled_faults(dossier):
         return Skipped("a valid model")
     if dossier.model_faults:
         return Skipped("a model within `--max-states`")
@@ -20,7 +21,7 @@ def lacking_model(dossier: Dossier) -> Skipped:
 
 
 def own_faults(rule: Rule, dossier: Dossier) -> list[Finding]:
-    faults = [*dossier.model_faults, *policy_faults(dossier)]
+    faults = [*dossier.model_faults, *policy_faults(dossier), *sampled_faults(dossier)]
     return [fault for fault in faults if fault.rule == rule.name]
 
 
@@ -30,4 +31,7 @@ def relay_model_faults(rule: Rule) -> None:
     @rule.declared
     def relay(dossier: Dossier) -> Iterator[Finding | Skipped | Passed]:
         yield from own_faults(rule, dossier)
-        yield lacking_model(dossier) if dossier.model is None else Passed(Basis.PROVED)
+        if dossier.model is not None:
+            yield Passed(Basis.PROVED)
+        else:
+            yield Passed(Basis.MEASURED) if survey(dossier) else lacking_model(dossier)

@@ -100,13 +100,13 @@ def play(
         if len(ending := step.ended.nonzero()[0]):
             over, going = episodes[ending], ~step.ended
             terminal[over], lengths[over] = True, time + 1
-            _put(final, over, select(state, ending))
+            put(final, over, select(state, ending))
             episodes, state = episodes[going], select(state, going)
         if progress and not time % 16:
             task, before, total = progress
             report_progress(task, before + count - len(episodes) * (1 - time / limit), total)
     lengths[episodes] = limit
-    _put(final, episodes, state)
+    put(final, episodes, state)
     cut_off = ~terminal & (limit != walker.world.spec.deadline)
     ends, steps = walker.states(final), tape.steps(walker)
     return Batch(
@@ -114,7 +114,7 @@ def play(
     )
 
 
-def _put(columns: Columns, rows: Ints, values: Columns) -> None:
+def put(columns: Columns, rows: Ints, values: Columns) -> None:
     for name, column in values.items():
         columns[name][rows] = column
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from mdp_modeler.evidence.dossier import Dossier, fact
+from mdp_modeler.findings import Finding
 
 if TYPE_CHECKING:
+    from mdp_modeler.evidence.measured.surveying import Survey
     from mdp_modeler.solvers.dynamics import Bools, Floats, Ints
 
 
@@ -26,8 +28,6 @@ class Run:
     """By episode; None if success cannot be told."""
     pay: "Mapping[str, Floats]" = field(default_factory=dict)
     """By step, for every term of the spec or for none: its pay after its weight, before `clip`."""
-    score: "Floats | None" = None
-    """By step: `outcome.score`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +36,43 @@ class Samples:
     runs: tuple[Run, ...]
     """The first is that of the uniform policy."""
 
+    @property
+    def episodes(self) -> int:
+        return sum(len(run.lengths) for run in self.runs)
+
+    @property
+    def steps(self) -> int:
+        return sum(len(run.rewards) for run in self.runs)
+
+
+def _is_sampled(dossier: Dossier) -> bool:
+    """Whether the spec can be run, but is continuous or too large to prove things about."""
+    runs = dossier.spec.executable and dossier.gamma_in_range
+    return runs and dossier.model is None and not dossier.invalid
+
+
+@fact
+def _surveyed(dossier: Dossier) -> "Survey | list[Finding]":
+    """The spec's own episodes, or else the faults that stopped them, if it was run at all."""
+    if not _is_sampled(dossier):
+        return []
+    from mdp_modeler.evidence.measured.surveying import take_survey
+
+    return take_survey(dossier.spec)
+
+
+def survey(dossier: Dossier) -> "Survey | None":
+    found = _surveyed(dossier)
+    return None if isinstance(found, list) else found
+
+
+def sampled_faults(dossier: Dossier) -> list[Finding]:
+    found = _surveyed(dossier)
+    return found if isinstance(found, list) else []
+
 
 @fact
 def samples(dossier: Dossier) -> Samples | None:
     """Samples of an executable spec that has no model. `probe` seeds an environment's instead."""
-    return None
+    own = survey(dossier)
+    return own.samples if own and own.samples.runs else None

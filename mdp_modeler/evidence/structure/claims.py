@@ -9,6 +9,7 @@ from mdp_modeler.evidence.structure.reach import live_pairs
 from mdp_modeler.evidence.structure.scale import live_outcomes, outcome_at
 from mdp_modeler.evidence.structure.steps import Step
 from mdp_modeler.model.rewards import Payment
+from mdp_modeler.model.world import World
 from mdp_modeler.spec.models import Draw
 
 
@@ -48,11 +49,10 @@ def branching(dossier: Dossier) -> Branching | None:
     return Branching(Step(model, int(pairs[0])), dict(chances), len(pairs))
 
 
-def leaves_room_for_chance(dossier: Dossier) -> bool:
+def leaves_room_for_chance(world: World) -> bool:
     """Whether it has a draw or a row of several outcomes, even one that `params` make certain."""
-    model, transition = dossier.model, dossier.spec.transition
-    assert model is not None and model.world is not None
-    if table := model.world.table:
+    transition = world.spec.transition
+    if table := world.table:
         return len(table.pair) > len(table.pairs)
     formulas = [*transition.let.values(), *(transition.next or {}).values()]
     return any(isinstance(formula, Draw) for formula in formulas)

@@ -3,10 +3,12 @@ from dataclasses import replace
 from mdp_modeler.evidence.declared import scale
 from mdp_modeler.evidence.declared.budget import Lacking, budget
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.measured.samples import samples
 from mdp_modeler.findings import Basis, Finding, Severity
 from mdp_modeler.phrasing import number
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.rule import Rule, Skipped, Subject, Verdicts
+from mdp_modeler.rules.sampled import from_samples, no_samples
 from mdp_modeler.rules.wording import strict, term_path
 
 _REWARD = """
@@ -26,7 +28,7 @@ RULE = Rule(
     model the typical reward is the median size of the non-zero rewards on steps that do not end
     the episode. Otherwise it is the sum of the sizes of the `step` terms' weighted `value` or
     `typical`. `potential` terms are left out. A ratio of exactly 100 passes, and so does a
-    reward that is paid only at the end.
+    reward that is paid only at the end. In samples, the median is over the uniform policy's steps.
 
     Rare large rewards dominate a learner's updates, and the small ones are lost in their noise.
     Bring the terms closer in size or clip the sum. If the gap is meant, waive the rule and say how
@@ -63,6 +65,21 @@ def prove(dossier: Dossier) -> Verdicts:
             notes=(*finding.notes, *((name, str(step)) for name, step in steps.items())),
             witness={**finding.witness, **{name: step.data for name, step in steps.items()}},
         )
+
+
+@RULE.measured
+def measure(dossier: Dossier) -> Verdicts:
+    if (found := samples(dossier)) is None:
+        yield no_samples(dossier)
+        return
+    from mdp_modeler.evidence.measured.scale import reward_scale
+
+    seen = reward_scale(dossier, found)
+    if isinstance(seen, Lacking):
+        yield Skipped(seen.fact)
+    elif seen and seen.extremes.dwarfs(seen.generous):
+        finding = too_wide(seen.extremes, seen.typical, seen.widest, Basis.MEASURED)
+        yield from_samples(finding, found)
 
 
 def too_wide(extremes: scale.RewardRange, typical: float, widest: str, basis: Basis) -> Finding:

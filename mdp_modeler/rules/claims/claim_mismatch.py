@@ -1,12 +1,23 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
 from mdp_modeler.evidence.declared.budget import exceeds
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.measured.samples import survey
 from mdp_modeler.evidence.round_numbers import tidy
-from mdp_modeler.findings import Basis, Severity
+from mdp_modeler.findings import Basis, Finding, Severity
 from mdp_modeler.phrasing import counted, listed, number, percent, shortened
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.rule import ANY_PROCESS, Rule, Subject, Verdicts
+from mdp_modeler.rules.sampled import from_samples, no_samples
 from mdp_modeler.rules.wording import term_path
 
+if TYPE_CHECKING:
+    from mdp_modeler.evidence.measured.claims import Span as SampledSpan
+    from mdp_modeler.evidence.structure.claims import Span
+    from mdp_modeler.model.world import World
+
+_KIND = ("transition", "kind")
 _REWARD = """
     reward:
       terms:
@@ -20,7 +31,7 @@ RULE = Rule(
     summary="A stated kind, range or space disagrees with the model or the environment.",
     doc="""
     `transition.kind` and a `range` beside a term's `value` or `table` are claims, and are held
-    against the model. `probe` also holds the declared spaces against the environment.
+    against the model or its samples. `probe` holds the declared spaces against the environment.
 
     `deterministic` is false if an action can lead to two states, and `stochastic` if the spec has
     no draw and no row with two outcomes. A `range` is that of the term before its `weight`, on
@@ -53,33 +64,64 @@ def constants(dossier: Dossier) -> Verdicts:
 
 @RULE.proved
 def prove(dossier: Dossier) -> Verdicts:
-    yield from _kind(dossier)
+    from mdp_modeler.evidence.structure.claims import branching, span_of
+
+    assert dossier.model and dossier.model.world
+    if dossier.spec.transition.kind == "deterministic" and (found := branching(dossier)):
+        ways = (f"`{shortened(name)}` ({percent(p)})" for name, p in found.chances.items())
+        yield _not_deterministic(
+            f" for {counted(found.count, 'state-action pair')}",
+            f"{found.step} leads to {listed(ways, most=4, joint='or')}",
+            {"step": found.step.data, "next": found.chances, "count": found.count},
+            Basis.PROVED,
+        )
+    yield from _not_stochastic(dossier.model.world)
     for name, term in dossier.spec.terms.items():
         if term.range is not None:
-            yield from _range(dossier, name, *term.range)
+            yield from _range(name, *term.range, span_of(dossier, name), Basis.PROVED)
 
 
-def _kind(dossier: Dossier) -> Verdicts:
-    from mdp_modeler.evidence.structure.claims import branching, leaves_room_for_chance
+@RULE.measured
+def measure(dossier: Dossier) -> Verdicts:
+    if (own := survey(dossier)) is None:
+        yield no_samples(dossier)
+        return
+    from mdp_modeler.evidence.measured.claims import branching, span_of
 
-    kind, path = dossier.spec.transition.kind, ("transition", "kind")
-    if kind == "deterministic" and (found := branching(dossier)):
-        ways = (f"`{shortened(name)}` ({percent(p)})" for name, p in found.chances.items())
-        yield RULE.finding(
-            "the transition is called `deterministic`, but chance decides the next state for "
-            + counted(found.count, "state-action pair"),
-            evidence=Basis.PROVED,
-            path=path,
-            notes=(("proved", f"{found.step} leads to {listed(ways, most=4, joint='or')}"),),
-            help="write `kind: stochastic`, or take the chance out of the model",
-            witness={"step": found.step.data, "next": found.chances, "count": found.count},
-            repair={"transition.kind": "stochastic"},
-        )
-    elif kind == "stochastic" and not leaves_room_for_chance(dossier):
+    if dossier.spec.transition.kind == "deterministic" and (found := branching(own)):
+        step, (first, second) = found
+        how = f"{step} led to `{first}` and to `{second}`"
+        witness = {"step": step.data, "next": [first, second]}
+        yield from_samples(_not_deterministic("", how, witness, Basis.MEASURED), own.samples)
+    yield from _not_stochastic(own.world)
+    for name, term in dossier.spec.terms.items():
+        if term.range is not None:
+            for finding in _range(name, *term.range, span_of(own, name), Basis.MEASURED):
+                yield from_samples(finding, own.samples)
+
+
+def _not_deterministic(where: str, how: str, witness: dict[str, Any], basis: Basis) -> Finding:
+    return RULE.finding(
+        f"the transition is called `deterministic`, but chance decides the next state{where}",
+        evidence=basis,
+        path=_KIND,
+        notes=((basis.value, how),),
+        help="write `kind: stochastic`, or take the chance out of the model",
+        witness=witness,
+        repair={"transition.kind": "stochastic"},
+    )
+
+
+def _not_stochastic(world: "World") -> Verdicts:
+    if world.spec.transition.kind != "stochastic":
+        return
+    from mdp_modeler.evidence.structure.claims import leaves_room_for_chance
+
+    if not leaves_room_for_chance(world):
         yield RULE.finding(
             "the transition is called `stochastic`, but nothing in it is left to chance",
             evidence=Basis.PROVED,
-            path=path,
+            path=_KIND,
             notes=(("proved", "each action leads to one next state, and there is no draw"),),
             help="write `kind: deterministic`, or add the chance that is missing",
             witness={"kind": "deterministic"},
@@ -87,10 +129,9 @@ def _kind(dossier: Dossier) -> Verdicts:
         )
 
 
-def _range(dossier: Dossier, name: str, low: float, high: float) -> Verdicts:
-    from mdp_modeler.evidence.structure.claims import span_of
-
-    span = span_of(dossier, name)
+def _range(
+    name: str, low: float, high: float, span: "Span | SampledSpan | None", basis: Basis
+) -> Iterator[Finding]:
     if span is None or not (
         _outside(low, span.low, span.size) or _outside(span.high, high, span.size)
     ):
@@ -101,13 +142,14 @@ def _range(dossier: Dossier, name: str, low: float, high: float) -> Verdicts:
     yield RULE.finding(
         f"`{name}` pays {number(value, 6)}, "
         f"outside its stated range [{number(low, 6)}, {number(high, 6)}]",
-        evidence=Basis.PROVED,
+        evidence=basis,
         path=term_path(name, "range"),
-        notes=(("proved", f"that is paid for {step}"),),
+        notes=((basis.value, f"that is paid for {step}"),),
         help=f"it pays from {number(span.low, 6)} to {number(span.high, 6)} before `weight`; "
         "correct `range` or the term",
         witness={"term": name, "value": value, "range": [low, high], "step": step.data},
-        repair={f"reward.terms.{name}.range": whole},
+        # Samples need not have met the term's extremes.
+        repair={f"reward.terms.{name}.range": whole} if basis is Basis.PROVED else None,
     )
 
 

@@ -2,10 +2,12 @@ from mdp_modeler.evidence.declared.budget import Lacking, budget
 from mdp_modeler.evidence.declared.roles import terms_in_role
 from mdp_modeler.evidence.declared.shares import LEAST_OUTCOME_SHARE, Shares, shares
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.measured.samples import samples
 from mdp_modeler.findings import Basis, Finding, Severity
 from mdp_modeler.phrasing import listed, number, percent
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.rule import Rule, Skipped, Subject, Verdicts
+from mdp_modeler.rules.sampled import from_samples, no_samples
 from mdp_modeler.rules.wording import strict, term_path
 
 _REWARD = """
@@ -23,7 +25,8 @@ RULE = Rule(
     doc="""
     Over a typical episode, the `outcome` terms make up less than 1% of the reward's total size, or
     less than the `proxy` terms that have no `validated_by`. The episode lasts `typical_steps`, or
-    else the episode limit, or else 1/(1 - gamma) steps.
+    else the episode limit, or else 1/(1 - gamma) steps. Of sampled episodes, the tenth in which
+    the outcome weighs most are taken as typical of good play.
 
     A learner attends to the largest terms first. Raise the outcome's weight, or lower theirs.
     """,
@@ -42,6 +45,20 @@ def estimate(dossier: Dossier) -> Verdicts:
         yield Skipped("an `outcome` term that is no `potential`")
     elif split.drowned:
         yield drowned(split, Basis.DECLARED)
+
+
+@RULE.measured
+def measure(dossier: Dossier) -> Verdicts:
+    if (found := samples(dossier)) is None:
+        yield no_samples(dossier)
+        return
+    from mdp_modeler.evidence.measured.shares import measured_shares
+
+    split = measured_shares(dossier, found)
+    if isinstance(split, Lacking):
+        yield Skipped(split.fact)
+    elif split.drowned:
+        yield from_samples(drowned(split, Basis.MEASURED), found)
 
 
 def drowned(split: Shares, basis: Basis) -> Finding:

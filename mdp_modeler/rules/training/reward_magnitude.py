@@ -3,10 +3,12 @@ from dataclasses import replace
 from mdp_modeler.evidence.declared.budget import Lacking, budget, exceeds
 from mdp_modeler.evidence.declared.scale import MOST_MAGNITUDE, reward_range
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.measured.samples import samples
 from mdp_modeler.findings import Basis, Finding, Severity
 from mdp_modeler.phrasing import number
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.rule import Rule, Skipped, Subject, Verdicts
+from mdp_modeler.rules.sampled import from_samples, no_samples
 from mdp_modeler.rules.wording import term_path
 
 _REWARD = """
@@ -54,6 +56,18 @@ def prove(dossier: Dossier) -> Verdicts:
             notes=(("proved", f"that is paid for {found.step}"),),
             witness={**finding.witness, "step": found.step.data},
         )
+
+
+@RULE.measured
+def measure(dossier: Dossier) -> Verdicts:
+    if (found := samples(dossier)) is None:
+        yield no_samples(dossier)
+        return
+    from mdp_modeler.evidence.measured.scale import largest_reward
+
+    reward, term = largest_reward(dossier, found)
+    if exceeds(abs(reward), MOST_MAGNITUDE):
+        yield from_samples(too_large(reward, term, Basis.MEASURED), found)
 
 
 def too_large(reward: float, largest: str, basis: Basis) -> Finding:

@@ -1,10 +1,12 @@
-from mdp_modeler.evidence.declared.budget import budget
+from mdp_modeler.evidence.declared.budget import Lacking, budget
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.measured.samples import samples
 from mdp_modeler.findings import Basis, Severity
 from mdp_modeler.phrasing import counted, number
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.relay import lacking_model
 from mdp_modeler.rules.rule import Rule, Skipped, Subject, Verdicts
+from mdp_modeler.rules.sampled import no_samples
 
 RARE = 1e-4
 LONGEST_EPISODE = 10_000
@@ -27,11 +29,19 @@ RULE = Rule(
     spec it is a note, given when no `step` term varies. On a finite model a term that is the same
     all the way guides nobody, and `outcome` or `cost` terms do if they pay for getting nearer.
 
+    In samples it is a note when no uniform episode succeeds, and a warning when none of 30,000
+    succeeds or is paid anything.
+
     A `potential` term guides without changing the best policy. Easier starts, demonstrations and
     exploration bonuses help too.
     """,
     bad=Example("described", _REWARD),
     good=Example("described", _REWARD + "        closeness: {potential: true}"),
+)
+
+_HELP = (
+    "add a `potential` term that rises toward success, which leaves the best policy as it is, "
+    "or start some episodes nearer to it"
 )
 
 
@@ -82,8 +92,7 @@ def prove(dossier: Dossier) -> Verdicts:
             ),
             ("shortest way", spelt(model, found.route)),
         ),
-        help="add a `potential` term that rises toward success, which leaves the best policy as it "
-        "is, or start some episodes nearer to it",
+        help=_HELP,
         witness={
             "probability": found.chance,
             "exact": found.exact,
@@ -91,3 +100,27 @@ def prove(dossier: Dossier) -> Verdicts:
             "route": route_data(model, found.route),
         },
     )
+
+
+@RULE.measured
+def measure(dossier: Dossier) -> Verdicts:
+    if (found := samples(dossier)) is None:
+        yield no_samples(dossier)
+        return
+    from mdp_modeler.evidence.measured.sparsity import drought
+
+    dry = drought(dossier, found)
+    if isinstance(dry, Lacking):
+        yield Skipped(dry.fact)
+    elif dry:
+        bound = f"its chance of success is below {number(dry.chance, 2)}, at 95% confidence"
+        yield RULE.finding(
+            "nothing guides the agent, and acting at random succeeded in none of "
+            f"{counted(dry.episodes, 'episode')} of up to {counted(dry.longest, 'step')}",
+            severity=Severity.WARNING if dry.barren and dry.chance < RARE else Severity.NOTE,
+            evidence=Basis.MEASURED,
+            path=("reward", "terms"),
+            notes=(("measured", f"{bound} (seed {found.seed})"),),
+            help=_HELP,
+            witness={"seed": found.seed, "episodes": dry.episodes, "probability": dry.chance},
+        )

@@ -1,8 +1,10 @@
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.measured.samples import survey
 from mdp_modeler.findings import Basis, Severity
 from mdp_modeler.phrasing import listed, percent, shortened
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.rule import Rule, Subject, Verdicts
+from mdp_modeler.rules.sampled import no_samples
 
 _STATE = """
     state:
@@ -49,4 +51,29 @@ def prove(dossier: Dossier) -> Verdicts:
             notes=(("proved", f"{shown} {are} terminal"),),
             help=HELP,
             witness={"probability": chance, "states": names},
+        )
+
+
+@RULE.measured
+def measure(dossier: Dossier) -> Verdicts:
+    if (own := survey(dossier)) is None:
+        yield no_samples(dossier)
+        return
+    from mdp_modeler.evidence.measured.claims import ended_starts
+
+    ended, count, name = ended_starts(own)
+    if ended:
+        seed = own.samples.seed
+        yield RULE.finding(
+            f"about {percent(ended / count)} of episodes have ended before their first step",
+            evidence=Basis.MEASURED,
+            path=("state", "start"),
+            notes=(("measured", f"{ended:,} of {count:,} starts, such as `{name}`; seed {seed}"),),
+            help=HELP,
+            witness={
+                "probability": ended / count,
+                "states": [name],
+                "seed": seed,
+                "episodes": count,
+            },
         )

@@ -1,0 +1,111 @@
+"""Runs a spec that has no model under simple policies, for a fixed number of episodes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mdp_modeler.evidence.measured.routines import Repertoire, Routine
+from mdp_modeler.evidence.measured.samples import Run, Samples
+from mdp_modeler.findings import Basis, Finding, SpecError
+from mdp_modeler.model.space import Columns, row_count, select
+from mdp_modeler.model.starts import NoStartDrawn, Start
+from mdp_modeler.model.world import World
+from mdp_modeler.phrasing import counted
+from mdp_modeler.sampling.episodes import has_success
+from mdp_modeler.sampling.rollouts import Batch, play, step_limit
+from mdp_modeler.sampling.walkers import RuleWalker
+from mdp_modeler.solvers.dynamics import Ints, offsets
+from mdp_modeler.spec.models import Spec
+
+SEED = 0
+MOST_STEPS = 500
+_UNIFORM_EPISODES = 256
+_OTHER_EPISODES = 32
+_STARTS = 10_000
+_USUAL_COLUMNS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    world: World
+    repertoire: Repertoire
+    starts: Columns
+    """More than the episodes need, so that rare ones show."""
+    limit: int
+    batch: Batch
+    samples: Samples
+
+
+def take_survey(spec: Spec) -> Survey | list[Finding]:
+    count = 0
+    try:
+        world, rng = World(spec), np.random.default_rng(SEED)
+        repertoire, limit = Repertoire(world), min(step_limit(spec), MOST_STEPS)
+        routines = [repertoire.uniform, *repertoire.named, *repertoire.constant]
+        sizes = [_UNIFORM_EPISODES] + [_OTHER_EPISODES] * (len(routines) - 1)
+        which = np.repeat(np.arange(len(routines)), [affordable(world, size) for size in sizes])
+        count = max(len(which), affordable(world, _STARTS))
+        starts = Start(world).sample(count, rng)
+        world.status(starts)
+        count = len(which)
+        batch = play_routines(
+            world, repertoire, routines, which, select(starts, slice(count)), limit
+        )
+    except NoStartDrawn as error:
+        # A finite spec's start may be sound, and only too rare to find by guessing.
+        return [] if spec.finite else as_measured(error, count)
+    except SpecError as error:
+        return as_measured(error, count)
+    runs = runs_of(world, batch, routines, which)
+    return Survey(world, repertoire, starts, limit, batch, Samples(SEED, runs))
+
+
+def affordable(world: World, episodes: int) -> int:
+    """Fewer episodes of a spec with many variables, so that time and memory stay level."""
+    columns = len(world.spec.variables) + len(world.spec.terms)
+    return max(8, episodes * _USUAL_COLUMNS // max(columns, _USUAL_COLUMNS))
+
+
+def play_routines(
+    world: World,
+    repertoire: Repertoire,
+    routines: list[Routine],
+    which: Ints,
+    starts: Columns,
+    limit: int,
+) -> Batch:
+    walker = RuleWalker(world, repertoire.mixed(routines, which))
+    return play(walker, starts, limit, np.random.default_rng([SEED, 1]), keep=row_count(starts))
+
+
+def runs_of(world: World, batch: Batch, routines: list[Routine], which: Ints) -> tuple[Run, ...]:
+    """A run for each routine that took a step. `which` is sorted."""
+    runs, first, steps = [], offsets(batch.lengths), batch.steps
+    for at, routine in enumerate(routines):
+        episodes = np.flatnonzero((which == at) & (batch.lengths > 0))
+        if steps and len(episodes):
+            rows = slice(first[episodes[0]], first[episodes[-1] + 1])
+            run = Run(
+                policy=routine.name,
+                rewards=steps.reward[rows],
+                lengths=batch.lengths[episodes],
+                ended=batch.terminal[episodes],
+                succeeded=batch.succeeded[episodes] if has_success(world) else None,
+                pay=select(steps.pay, rows),
+            )
+            runs.append(run)
+    return tuple(runs)
+
+
+def as_measured(error: SpecError, episodes: int) -> list[Finding]:
+    note = (Basis.MEASURED.value, f"met in sampling {counted(episodes, 'episode')}, seed {SEED}")
+    return [
+        replace(
+            finding,
+            evidence=Basis.MEASURED,
+            notes=(*finding.notes, note),
+            witness={**finding.witness, "seed": SEED, "episodes": episodes},
+        )
+        for finding in error.findings
+        if finding.rule != "not-analysed"
+    ]

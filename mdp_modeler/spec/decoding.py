@@ -24,8 +24,8 @@ def decoded(content: str | bytes, source: Source) -> Source:
     text = reader.buffer[:-1]
     return replace(
         source,
-        text=text.removeprefix(_BOM),
-        bom=_BOM if text.startswith(_BOM) else "",
+        text=text.lstrip(_BOM),
+        bom=text[: len(text) - len(text.lstrip(_BOM))],
         encoding=reader.encoding or "utf-8",
     )
 

@@ -4,6 +4,8 @@ import json
 import re
 
 _TABS_BEFORE_NOTHING = re.compile(r"^ *+\t[ \t]*+(?=[#\r\n]|\Z)", re.MULTILINE)
+# No editor shows these as line breaks, yet they would end a comment.
+_OLD_LINE_BREAKS = re.compile(r"[\x85\u2028\u2029]")
 # JSON writes an emoji as two escapes.
 _SURROGATES = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
@@ -11,6 +13,7 @@ _SURROGATES = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re
 def for_parser(text: str) -> str:
     if "\t" in text:
         text = _TABS_BEFORE_NOTHING.sub(lambda match: " " * len(match[0]), text)
+    text = _OLD_LINE_BREAKS.sub(" ", text)
     if text.lstrip().startswith("{"):
         text = _SURROGATES.sub(lambda match: r"\ufffd\ufffd" if match[1] else match[0], text)
     return text

@@ -7,12 +7,10 @@ each says what a user may write.
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
 from mdp_modeler.findings import Finding
 from mdp_modeler.spec.draws import (
-    ASSIGNMENTS,
-    LETS,
     Bernoulli,
     Binomial,
     Choice,
@@ -23,13 +21,13 @@ from mdp_modeler.spec.draws import (
     Poisson,
     Uniform,
 )
-from mdp_modeler.spec.faults import bad_value, expected, invalid
-from mdp_modeler.spec.numbers import NUMBER, NUMBER_SCHEMA, STEPS, read_horizon
+from mdp_modeler.spec.dynamics import Discount, Transition
+from mdp_modeler.spec.faults import bad_value, invalid
+from mdp_modeler.spec.numbers import NUMBER_SCHEMA, STEPS
 from mdp_modeler.spec.params import PARAMS
 from mdp_modeler.spec.part import Part, without_nulls
 from mdp_modeler.spec.policies import BUILT_IN_POLICIES, Expectation, Policy
 from mdp_modeler.spec.readers import (
-    NAMES,
     SCALAR,
     TEXT,
     Reader,
@@ -37,13 +35,12 @@ from mdp_modeler.spec.readers import (
     as_word,
     mapping_of,
     one_of,
-    read_name,
     read_text,
 )
 from mdp_modeler.spec.rewards import Outcome, Reward, Scenario, Term
 from mdp_modeler.spec.scalars import resolved, resolved_tree
 from mdp_modeler.spec.source import Source
-from mdp_modeler.spec.tables import NO_ACTION, TRANSITION_TABLE, TransitionTable
+from mdp_modeler.spec.tables import NO_ACTION
 from mdp_modeler.spec.variables import EVERY_STATE, UNIFORM, Action, Memory, State, Variable
 
 __all__ = [
@@ -87,91 +84,12 @@ def _process(data: dict[str, Any]) -> str:
     return as_word(data.get("process", "mdp"))
 
 
-def _read_arguments(value: Any, _context: object) -> Any:
-    if not isinstance(value, dict):
-        raise expected("a mapping of argument names to values", value)
-    return resolved_tree(value)
-
-
 def _read_reason(value: Any, _context: object) -> str:
     if resolved_tree(value) in (None, True, False) or not read_text(value).strip():
         raise bad_value(
             "the waiver gives no reason", "say in words why the finding is accepted here"
         )
     return read_text(value)
-
-
-class Transition(Part):
-    """How the next state follows from this state and the action."""
-
-    kind: Annotated[
-        Literal["deterministic", "stochastic", "sample-only"] | None,
-        one_of("deterministic", "stochastic", "sample-only"),
-    ] = Field(
-        None,
-        description="`deterministic`, `stochastic` (with a known model) or `sample-only`. A spec "
-        "with a `table`, a `file` or `next` may leave it out.",
-    )
-    depends_on: Annotated[tuple[str, ...] | None, NAMES] = Field(
-        None, description="Described specs: the quantities that the next state depends on."
-    )
-    table: Annotated[TransitionTable | None, TRANSITION_TABLE] = Field(
-        None,
-        description="State, action, then the next state or next states with probabilities. An "
-        "`mrp` or a `chain` has no action level.",
-    )
-    file: Annotated[str | None, Reader(read_name, SCALAR)] = Field(
-        None, description="A `.csv` or `.npz` file beside the spec, in place of `table`."
-    )
-    let: Annotated[dict[str, Formula], LETS] = Field(
-        default_factory=dict,
-        description="Named expressions and draws, in order; each may use those above it.",
-    )
-    next: Annotated[dict[str, Formula] | None, ASSIGNMENTS] = Field(
-        None,
-        description="Each state variable's next value: an expression or a draw, from the old "
-        "state. A variable left out keeps its value.",
-    )
-    env: Annotated[str | None, TEXT] = Field(
-        None, description="A Gymnasium id, or `module:callable`. Only `probe` loads it."
-    )
-    env_args: Annotated[dict[str, Any], Reader(_read_arguments, {"type": "object"})] = Field(
-        default_factory=dict, description="Keyword arguments for making `env`."
-    )
-
-    @property
-    def executable(self) -> bool:
-        return bool(self.given("table", "file", "next"))
-
-    def faults(self) -> Iterator[Finding]:
-        yield from self.at_most_one("table", "file", "next")
-        if self.let and self.next is None:
-            yield invalid(("let",), "`let` has no `next` to use it", "add `next`, or remove `let`")
-        elif self.kind is None and not self.executable:
-            yield invalid(
-                (),
-                "the transition is neither described nor given",
-                "add `kind` to describe it, or give a `table`, a `file` or `next`",
-            )
-
-
-class Discount(Part):
-    """How much the future counts, and how long the task lasts."""
-
-    gamma: Annotated[float, NUMBER] = Field(description="The discount factor, from 0 to 1.")
-    horizon: Annotated[
-        Literal["infinite", "episodic"] | int,
-        Reader(read_horizon, any_of({"enum": ["infinite", "episodic"]}, NUMBER_SCHEMA)),
-    ] = Field(
-        description="`infinite` (never ends), `episodic` (ends in terminal states), or a number "
-        "of steps: a deadline that is part of the task."
-    )
-    time_limit: Annotated[int | None, STEPS] = Field(
-        None, description="Where training cuts episodes off. No part of the task: changes no value."
-    )
-    justification: Annotated[str | None, TEXT] = Field(
-        None, description="Why this gamma suits this horizon."
-    )
 
 
 class Spec(Part):
@@ -233,6 +151,13 @@ class Spec(Part):
 
     _source: Source = PrivateAttr()
     _document: dict[str, Any] = PrivateAttr()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_by_loading(cls, data: Any, info: ValidationInfo) -> Any:
+        if info.context is None:  # The params and the checks between parts would be lost.
+            raise TypeError("make a Spec with mdp_modeler.load(), from a path or a dict")
+        return data
 
     @classmethod
     def completed(cls, data: dict[str, Any]) -> dict[str, Any]:

@@ -110,7 +110,8 @@ class Source:
         return array("i", chain([0], starts, [len(self.text) + 1]))
 
     def _span(self, path: SpecPath, at_value: bool) -> Span:
-        node, entry = self.tree, None
+        node = self.tree
+        entry: Entry | None = None
         for key in path:
             if key == "" and not (isinstance(node, dict) and key in node):
                 continue  # The action level that an `mrp` or a `chain` does not write.

@@ -49,19 +49,9 @@ def _check_top(document: Any) -> None:
         refuse([invalid((), f"the spec {found}", help)])
     version = spelt_value(document.get("version"))
     if isinstance(version, int | float) and version > FORMAT_VERSION:
-        message = (
-            f"format version {shown(version)} is later than {FORMAT_VERSION}, the last one known"
-        )
-        refuse(
-            [
-                invalid(
-                    ("version",),
-                    f"{message}: upgrade mdp-modeler to read it",
-                    "upgrade mdp-modeler",
-                    at_value=True,
-                )
-            ]
-        )
+        message = f"version {shown(version)} of the format needs an upgrade of mdp-modeler"
+        help = f"upgrade it; this release reads version {FORMAT_VERSION}"
+        refuse([invalid(("version",), message, help, at_value=True)])
 
 
 def _name_of(source: Source) -> str:

@@ -16,7 +16,7 @@ HANG_SECONDS = 30
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", choices=["spec", "expression", "lint"])
+    parser.add_argument("target", choices=["spec", "expression", "lint", "commands"])
     parser.add_argument("--guided", action="store_true")
     parser.add_argument("--count", type=int, default=50_000)
     parser.add_argument("--seed", type=int, default=1)
@@ -33,6 +33,7 @@ def _target(name):
     return {
         "spec": (mutation.mutant, targets.read_spec),
         "lint": (mutation.mutant, targets.lint_spec),
+        "commands": (mutation.mutant, targets.use_spec),
         "expression": (mutation.mutant_expression, targets.read_expression),
     }[name]
 

@@ -2,10 +2,12 @@
 
 import json
 import warnings
+from contextlib import suppress
+from functools import partial
 
-from mdp_modeler import lint
+from mdp_modeler import lint, report, simulate, solve
 from mdp_modeler.expressions import ExpressionError, Name, Scope, check, evaluate, parse
-from mdp_modeler.findings import SpecError
+from mdp_modeler.findings import SpecError, UsageError
 from mdp_modeler.spec.loading import load_text
 from mdp_modeler.spec.patching import patched
 from mdp_modeler.spec.probabilities import described_probability_faults
@@ -39,6 +41,26 @@ def lint_spec(content: str | bytes) -> bool:
         json.dumps([finding.witness, finding.repair], allow_nan=False)
         if finding.repair:
             load_text(patched(spec.source, finding.repair))
+    return True
+
+
+def use_spec(content: str | bytes) -> bool:
+    """Through the other commands, which may refuse a spec but must not fail on it."""
+    try:
+        spec = load_text(content, "fuzz.mdp.yaml")
+    except SpecError:
+        return False
+    uses = [
+        *(partial(solve, spec, policy) for policy in ("optimal", "uniform", *spec.policies)),
+        *(
+            partial(simulate, spec, p, episodes=5, max_steps=20)
+            for p in ("uniform", *spec.policies)
+        ),
+        partial(report, spec, "html" if len(content) % 2 else "markdown"),
+    ]
+    for use in uses:
+        with warnings.catch_warnings(action="error"), suppress(SpecError, UsageError):
+            use(max_states=2000)
     return True
 
 

@@ -1,6 +1,8 @@
 """Files as people save them, the limits on them, and the other ways in: data and overrides."""
 
+import copy
 import json
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 from mdp_modeler import limits
 from mdp_modeler.findings import Finding, SpecError, UsageError
 from mdp_modeler.spec.loading import load_spec, load_text, parse_overrides
+from mdp_modeler.spec.models import Spec
 from tests.spec.samples import (
     ANCHORED,
     CHAIN,
@@ -35,6 +38,8 @@ FORMS = {
     "no last line end": TEXT.rstrip(),
     "trailing blanks": TEXT.replace("\n", " \t\n"),
     "lines of blanks": TEXT.replace("\n", "\n\t\n"),
+    "two boms": ("\ufeff" + TEXT).encode("utf-8-sig"),
+    "line separator in a comment": f"# one line\u2028name: other\n{TEXT}",
     "json": json.dumps(DATA),
     "json with tabs": json.dumps(DATA, indent="\t", ensure_ascii=False),
     "tight json": json.dumps(DATA, separators=(",", ":")),
@@ -140,6 +145,20 @@ def test_data_that_yaml_could_not_hold(value):
     with pytest.raises(SpecError) as caught:
         load_spec({**DATA, "params": {"p": value}})
     assert str(caught.value).startswith("params.p: error[invalid-spec]")
+
+
+def test_a_spec_can_go_to_another_process():
+    spec = load_text(ANCHORED)
+    for copied in (pickle.loads(pickle.dumps(spec)), copy.deepcopy(spec)):
+        assert content(copied.changed({})) == content(spec)
+        assert (
+            marked(copied.source.place(Finding(rule="r", message="m", path=("state",)))) == "state"
+        )
+
+
+def test_a_spec_is_made_only_by_loading():
+    with pytest.raises(TypeError, match="load"):
+        Spec(**DATA)
 
 
 def test_data_that_holds_itself():

@@ -1,0 +1,106 @@
+"""How a process moves on, and for how long: the `transition` and `discount` parts."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from mdp_modeler.findings import Finding
+from mdp_modeler.spec.draws import (
+    ASSIGNMENTS,
+    LETS,
+    Formula,
+)
+from mdp_modeler.spec.faults import expected, invalid
+from mdp_modeler.spec.numbers import NUMBER, NUMBER_SCHEMA, STEPS, read_horizon
+from mdp_modeler.spec.part import Part
+from mdp_modeler.spec.readers import (
+    NAMES,
+    SCALAR,
+    TEXT,
+    Reader,
+    any_of,
+    one_of,
+    read_name,
+)
+from mdp_modeler.spec.scalars import resolved_tree
+from mdp_modeler.spec.tables import TRANSITION_TABLE, TransitionTable
+
+
+def _read_arguments(value: Any, _context: object) -> Any:
+    if not isinstance(value, dict):
+        raise expected("a mapping of argument names to values", value)
+    return resolved_tree(value)
+
+
+class Transition(Part):
+    """How the next state follows from this state and the action."""
+
+    kind: Annotated[
+        Literal["deterministic", "stochastic", "sample-only"] | None,
+        one_of("deterministic", "stochastic", "sample-only"),
+    ] = Field(
+        None,
+        description="`deterministic`, `stochastic` (with a known model) or `sample-only`. A spec "
+        "with a `table`, a `file` or `next` may leave it out.",
+    )
+    depends_on: Annotated[tuple[str, ...] | None, NAMES] = Field(
+        None, description="Described specs: the quantities that the next state depends on."
+    )
+    table: Annotated[TransitionTable | None, TRANSITION_TABLE] = Field(
+        None,
+        description="State, action, then the next state or next states with probabilities. An "
+        "`mrp` or a `chain` has no action level.",
+    )
+    file: Annotated[str | None, Reader(read_name, SCALAR)] = Field(
+        None, description="A `.csv` or `.npz` file beside the spec, in place of `table`."
+    )
+    let: Annotated[dict[str, Formula], LETS] = Field(
+        default_factory=dict,
+        description="Named expressions and draws, in order; each may use those above it.",
+    )
+    next: Annotated[dict[str, Formula] | None, ASSIGNMENTS] = Field(
+        None,
+        description="Each state variable's next value: an expression or a draw, from the old "
+        "state. A variable left out keeps its value.",
+    )
+    env: Annotated[str | None, TEXT] = Field(
+        None, description="A Gymnasium id, or `module:callable`. Only `probe` loads it."
+    )
+    env_args: Annotated[dict[str, Any], Reader(_read_arguments, {"type": "object"})] = Field(
+        default_factory=dict, description="Keyword arguments for making `env`."
+    )
+
+    @property
+    def executable(self) -> bool:
+        return bool(self.given("table", "file", "next"))
+
+    def faults(self) -> Iterator[Finding]:
+        yield from self.at_most_one("table", "file", "next")
+        if self.let and self.next is None:
+            yield invalid(("let",), "`let` has no `next` to use it", "add `next`, or remove `let`")
+        elif self.kind is None and not self.executable:
+            yield invalid(
+                (),
+                "the transition is neither described nor given",
+                "add `kind` to describe it, or give a `table`, a `file` or `next`",
+            )
+
+
+class Discount(Part):
+    """How much the future counts, and how long the task lasts."""
+
+    gamma: Annotated[float, NUMBER] = Field(description="The discount factor, from 0 to 1.")
+    horizon: Annotated[
+        Literal["infinite", "episodic"] | int,
+        Reader(read_horizon, any_of({"enum": ["infinite", "episodic"]}, NUMBER_SCHEMA)),
+    ] = Field(
+        description="`infinite` (never ends), `episodic` (ends in terminal states), or a number "
+        "of steps: a deadline that is part of the task."
+    )
+    time_limit: Annotated[int | None, STEPS] = Field(
+        None, description="Where training cuts episodes off. No part of the task: changes no value."
+    )
+    justification: Annotated[str | None, TEXT] = Field(
+        None, description="Why this gamma suits this horizon."
+    )

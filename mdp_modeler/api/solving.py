@@ -13,7 +13,7 @@ from mdp_modeler.evidence.dossier import Dossier
 from mdp_modeler.evidence.solved import ChainAnalysis, Result
 from mdp_modeler.findings import Finding, Severity, SpecError, UsageError
 from mdp_modeler.limits import SOLVE_STATES
-from mdp_modeler.model.build import build_model
+from mdp_modeler.model.build import build_model, with_whole_horizon
 from mdp_modeler.model.model import Model
 from mdp_modeler.model.values import value_of
 from mdp_modeler.phrasing import suggestion
@@ -63,7 +63,8 @@ def sweep(
     else:
         if not gammas:
             require_gamma_in_range(subject)
-        model, rows = _model_and_rows(subject, state_limit(subject, max_states))
+        limit = state_limit(subject, max_states)
+        model, rows = with_whole_horizon(build_model(subject, limit), limit)
     models = [replace(model, gamma=float(gamma)) for gamma in gammas] or [model]
     return [_result(each, rows, policy, method) for each in models]
 
@@ -77,19 +78,6 @@ def require_gamma_in_range(spec: Spec) -> None:
         from mdp_modeler.rules.validity.gamma_range import check
 
         raise SpecError(spec.source.place(f) for f in check(dossier) if isinstance(f, Finding))
-
-
-def _model_and_rows(spec: Spec, max_states: int) -> tuple[Model, Ints]:
-    """A row has the whole horizon to go, so the model must reach that far from each of them."""
-    model = build_model(spec, max_states)
-    if model.world is None or model.world.table or not model.deadline:
-        return model, np.arange(model.state_count)
-    if (model.dynamics.terminal & ~model.terminal).any():
-        try:
-            model = build_model(spec, max_states, look_ahead=True)
-        except SpecError:
-            return model, np.flatnonzero(model.start)
-    return model, np.flatnonzero(model.reachable)
 
 
 def _result(model: Model, rows: Ints, policy: str, method: Method) -> Result:

@@ -40,6 +40,21 @@ def build_model(spec: Spec, max_states: int = SOLVE_STATES, *, look_ahead: bool 
         raise SpecError(map(spec.source.place, proved)) from None
 
 
+def with_whole_horizon(model: Model, max_states: int) -> tuple[Model, Ints]:
+    """A model, and its states that can be valued with the whole horizon to go.
+
+    The model must reach that far from each of them, so it may be a larger one.
+    """
+    if model.world is None or model.world.table or not model.deadline:
+        return model, np.arange(model.state_count)
+    if (model.dynamics.terminal & ~model.terminal).any():
+        try:
+            model = build_model(model.world.spec, max_states, look_ahead=True)
+        except SpecError:
+            return model, np.flatnonzero(model.start)
+    return model, np.flatnonzero(model.reachable)
+
+
 def _require_finite(world: World) -> None:
     spec = world.spec
     if spec.finite:

@@ -53,12 +53,17 @@ def one_line(text: str) -> str:
 _MARKUP = re.compile(
     r"[\\`*\[\]<|~#$@]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|:(?=//)|(?<=\bwww)\.", re.IGNORECASE
 )
-_BLOCK_MARK = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)(?:>|[-+=:](?![\w.])))")
+_BLOCK_MARK = re.compile(r"^(?=[-+>])|^\d+(?=[.)]( |$))")
 
 
 def markdown(text: str) -> str:
-    """Text for a paragraph, a heading or a table cell."""
-    return _BLOCK_MARK.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(text)))
+    """Text within a line: of a paragraph, a heading or a table cell."""
+    return _MARKUP.sub(r"\\\g<0>", one_line(text))
+
+
+def markdown_paragraph(line: str) -> str:
+    """A line that is already escaped, kept from opening a list, a quotation or a rule."""
+    return _BLOCK_MARK.sub(r"\g<0>\\", line, count=1)
 
 
 def markdown_code(text: str) -> str:

@@ -63,7 +63,7 @@ def _opening(result: LintResult) -> Iterator[Block]:
 
 def _sort(dossier: Dossier) -> str:
     if dossier.model:
-        return "finite and analysed exactly"
+        return "finite and enumerated"
     if not dossier.spec.executable:
         return "described: its dynamics live elsewhere"
-    return "too large to analyse exactly" if dossier.spec.finite else "executable but not finite"
+    return "too large to enumerate" if dossier.spec.finite else "executable but not finite"

@@ -29,7 +29,7 @@ def as_markdown(report: Report) -> str:
 def _block(block: Block) -> str:
     match block:
         case Paragraph():
-            return _text(block.text)
+            return escaping.markdown_paragraph(_text(block.text))
         case Subheading():
             return f"### {_text(block.text)}"
         case Facts():
@@ -48,11 +48,7 @@ def _row(cells: Iterable[str]) -> str:
 
 
 def _text(text: Text) -> str:
-    # Leading space would make a code block, and hide a mark after it from the escaping.
-    parts = list(spans(text))
-    if parts and isinstance(parts[0], str):
-        parts[0] = parts[0].lstrip()
-    return "".join(map(_span, parts)).strip()
+    return "".join(map(_span, spans(text))).strip()
 
 
 def _span(span: Span) -> str:

@@ -7,14 +7,12 @@ import numpy as np
 
 from mdp_modeler.engine.linting import LintResult
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.gamma_sweep import outcome_by_gamma
 from mdp_modeler.evidence.outcomes.diagnosis import trial_of
-from mdp_modeler.evidence.outcomes.summary import judged_outcome
-from mdp_modeler.evidence.policy_values import policy_value
-from mdp_modeler.evidence.round_numbers import GAMMAS
+from mdp_modeler.evidence.policy_values import StateValues, state_values
 from mdp_modeler.findings import Finding
 from mdp_modeler.model.grid import grid_layout
 from mdp_modeler.model.model import Model
-from mdp_modeler.model.values import Valuation
 from mdp_modeler.output.report.blocks import Text
 from mdp_modeler.output.report.pictures.heat_map import HeatMap, heat_map
 from mdp_modeler.output.report.pictures.line_chart import line_chart
@@ -24,13 +22,8 @@ from mdp_modeler.output.report.pictures.traces import traces_of
 from mdp_modeler.output.report.sections.flags import flag_key, flagged
 from mdp_modeler.output.report.sections.values import measure_name, seer, standings
 from mdp_modeler.phrasing import number, shortened
-from mdp_modeler.progress import report_progress
-from mdp_modeler.solvers.solution import Solution
 
 _MOST_POINTS = 400
-_FEW_GAMMAS = (0.5, 0.9, 0.99)
-_MOST_SWEPT = 200_000
-"""Transitions, past which only a few gammas are solved."""
 
 
 def pictures_of(result: LintResult) -> dict[str, list[Picture]]:
@@ -38,18 +31,20 @@ def pictures_of(result: LintResult) -> dict[str, list[Picture]]:
     dossier, model = result.dossier, result.dossier.model
     if model is None:
         return {}
-    valued = policy_value(dossier, "optimal") if model.terms else None
-    solution = valued.solution if isinstance(valued, Valuation) else None
+    solution = state_values(dossier) if model.terms else None
     pictures = {"values": [*_values(dossier, model, solution), *_against_gamma(dossier, model)]}
     for place, (finding, _) in enumerate(flagged(result)):
         pictures[flag_key(place)] = list(_witness(model, solution, finding))
     return pictures
 
 
-def _values(dossier: Dossier, model: Model, solution: Solution | None) -> Iterator[Picture]:
+def _values(dossier: Dossier, model: Model, solution: StateValues | None) -> Iterator[Picture]:
     decides, axes = bool(model.action_space.axes), model.state_space.axes
     title = "Optimal values and policy" if decides else "Values"
-    caveat: Text = [" They are those of the first step." if model.deadline else "", seer(dossier)]
+    caveat: Text = [
+        " Values are those with the whole horizon to go." if model.deadline else "",
+        seer(dossier),
+    ]
     if solution and (grid := grid_layout(model)):
         drawn = heat_map(model, grid, solution)
         yield Picture(title, [_map_key(drawn), caveat], drawn)
@@ -66,10 +61,13 @@ def _values(dossier: Dossier, model: Model, solution: Solution | None) -> Iterat
     elif solution and len(axes) == 1 and axes[0].type == "int":
         every = math.ceil(model.state_count / _MOST_POINTS)
         stops = [str(stop) for stop in model.states[axes[0].name][::every]]
-        chart = line_chart(
-            shortened(axes[0].name, 40), stops, {"value": solution.values[::every].tolist()}
+        values = np.where(model.terminal, np.nan, solution.values)[::every].tolist()
+        chart = line_chart(shortened(axes[0].name, 40), stops, {"value": values})
+        yield Picture(
+            "Optimal values" if decides else "Values",
+            ["Of each state that is not terminal.", caveat],
+            chart,
         )
-        yield Picture("Optimal values" if decides else "Values", ["By state.", caveat], chart)
 
 
 def _map_key(drawn: HeatMap) -> str:
@@ -87,7 +85,7 @@ def _map_key(drawn: HeatMap) -> str:
     return " ".join(filter(None, parts))
 
 
-def _witness(model: Model, solution: Solution | None, finding: Finding) -> Iterator[Picture]:
+def _witness(model: Model, solution: StateValues | None, finding: Finding) -> Iterator[Picture]:
     if not (traces := traces_of(model, finding)):
         return
     if solution and (grid := grid_layout(model)):
@@ -109,25 +107,21 @@ def _witness(model: Model, solution: Solution | None, finding: Finding) -> Itera
 def _against_gamma(dossier: Dossier, model: Model) -> Iterator[Picture]:
     if dossier.spec.process != "mdp" or not (measures := standings(dossier)):
         return
-    small = model.dynamics.transitions.nnz * max(1, (dossier.spec.episode_limit or 0) // 200)
-    gammas = sorted({*(GAMMAS if small <= _MOST_SWEPT else _FEW_GAMMAS), model.gamma})
-    trial, judgements = trial_of(dossier), []
-    for done, gamma in enumerate(gammas):
-        report_progress("Solving at other gammas", done, len(gammas))
-        judgements.append(judged_outcome(trial if gamma == model.gamma else trial.at_gamma(gamma)))
-    for own in [each for each in measures if each.stated] or measures:
-        found = [judged and getattr(judged, own.measure) for judged in judgements]
+    measures = [each for each in measures if each.stated] or measures
+    sweep = outcome_by_gamma(trial_of(dossier), measures)
+    for place, standing in enumerate(measures):
         chart = line_chart(
             "gamma",
-            [number(gamma, 6) for gamma in gammas],
+            [number(gamma, 6) for gamma in sweep],
             {
-                "reached": [each.achieved if each else np.nan for each in found],
-                "best possible": [each.best if each else np.nan for each in found],
+                "reached": [reached[place] for reached in sweep.values()],
+                "best possible": [standing.best] * len(sweep),
             },
-            shares=own.measure == "success",
-            marked=(gammas.index(model.gamma), "the spec's gamma"),
+            shares=standing.measure == "success",
+            marked=(list(sweep).index(model.gamma), "the spec's gamma"),
         )
-        steady = own.measure == "success" or all(f.discount == own.discount for f in found if f)
-        name = measure_name(dossier, own) if steady else "The outcome, discounted by each gamma"
-        caption = f"{name}, under the worst policy that is optimal at that gamma."
-        yield Picture("The outcome against gamma", f"{caption} The band marks the spec's.", chart)
+        caption = (
+            f"{measure_name(dossier, standing)}, under the worst policy that is optimal at each "
+            "gamma. The band marks the spec's own."
+        )
+        yield Picture("The outcome against gamma", caption, chart)

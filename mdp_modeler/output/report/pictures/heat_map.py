@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdp_modeler.evidence.policy_values import StateValues
 from mdp_modeler.model.grid import Grid
 from mdp_modeler.model.model import Model
 from mdp_modeler.output.report.pictures.picture import (
@@ -20,15 +21,16 @@ from mdp_modeler.output.report.pictures.picture import (
 )
 from mdp_modeler.phrasing import number, shortened
 from mdp_modeler.solvers.dynamics import Bools, Floats, Ints
-from mdp_modeler.solvers.solution import Solution
 
-MOST_TILES = 32
+_MOST_TILES = 32
 """Along one side."""
 _SIDE = 440
 _LARGEST_TILE = 76
 _ROOM_FOR_VALUE = 40
 _CORNER = 52 + 44j
 _MOST_TICKS = 10
+_FEW_ENDS = 4
+"""Up to this many tiles with a terminal state are marked even if most of the tile goes on."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class _Tiling:
 
     def __init__(self, grid: Grid) -> None:
         height, width = grid.cells.shape
-        self.block = (math.ceil(height / MOST_TILES), math.ceil(width / MOST_TILES))
+        self.block = (math.ceil(height / _MOST_TILES), math.ceil(width / _MOST_TILES))
         self.rows, self.columns = -(-height // self.block[0]), -(-width // self.block[1])
         self.size = float(min(_LARGEST_TILE, _SIDE // max(self.rows, self.columns)))
         row, column = np.nonzero(grid.cells >= 0)
@@ -103,7 +105,9 @@ class _Tiling:
         return dict(zip(tiles.tolist(), chosen.tolist(), strict=True))
 
 
-def heat_map(model: Model, grid: Grid, solution: Solution, traces: Sequence[Trace] = ()) -> HeatMap:
+def heat_map(
+    model: Model, grid: Grid, solution: StateValues, traces: Sequence[Trace] = ()
+) -> HeatMap:
     """With `traces` the tiles are left bare, so that the routes stand out."""
     tiling = _Tiling(grid)
     means = tiling.mean(solution.values)
@@ -124,38 +128,49 @@ def heat_map(model: Model, grid: Grid, solution: Solution, traces: Sequence[Trac
 
 
 def _tiles(
-    model: Model, grid: Grid, tiling: _Tiling, solution: Solution, means: Floats, bare: bool
+    model: Model, grid: Grid, tiling: _Tiling, solution: StateValues, means: Floats, bare: bool
 ) -> list[Tile]:
-    keys, firsts, action_of = np.unique(model.pair_action, return_index=True, return_inverse=True)
-    chosen = tiling.commonest(np.append(action_of, -1)[solution.policy])
-    shown = sorted(set(chosen.values()))
-    names = dict(zip(shown, model.action_labels(firsts[shown]), strict=True))
+    choices = _choices(model, grid, tiling, solution)
     colours = shades(means, np.nanmin(means), np.nanmax(means))
     starts, ends = tiling.total(model.start) > 0, tiling.total(model.terminal) > 0
     starts &= starts.sum() <= max(1, len(starts) // 8)  # A mark on most tiles would say nothing.
     tiles, members = np.unique(tiling.of_state, return_index=True)
-    roomy, drawn = tiling.size >= _ROOM_FOR_VALUE, []
+    size, roomy, drawn = tiling.size, tiling.size >= _ROOM_FOR_VALUE, []
     for tile, place in zip(tiles.tolist(), model.state_labels(members), strict=True):
-        name, corner = names.get(chosen.get(tile, -1), ""), tiling.corner(tile)
-        step = grid.moves.get(int(keys[chosen[tile]])) if grid.moves and name else None
+        name, step = choices.get(tile, ("", None))
+        terminal = bool(ends[tile]) and (tile not in choices or ends.sum() <= _FEW_ENDS)
+        acts = bool(name) and not bare and not terminal
         value = "no value" if np.isnan(means[tile]) else number(means[tile])
-        centre = corner + tiling.size * (0.5 + (0.36j if roomy else 0.5j))
+        centre = tiling.corner(tile) + size * (0.5 + (0.36j if roomy and not bare else 0.5j))
         drawn.append(
             Tile(
-                corner=corner,
+                corner=tiling.corner(tile),
                 centre=centre,
                 shade=colours[tile],
                 tip=f"{'near ' * (tiling.block != (1, 1))}{place}: {value}{name and ', '}{name}",
-                value=_fitted(means[tile], tiling.size) if roomy and not bare else "",
-                arrow=_arrow(centre, step, tiling.size * (0.19 if roomy else 0.32))
-                if step and not bare
+                value=_fitted(means[tile], size) if roomy and not bare else "",
+                arrow=_arrow(centre, step, size * (0.19 if roomy else 0.32))
+                if acts and step
                 else "",
-                action="" if step or bare else _brief(name, tiling.size),
+                action=_brief(name, size) if acts and not step else "",
                 start=bool(starts[tile]),
-                terminal=bool(ends[tile]) and (tile not in chosen or ends.sum() <= 4),
+                terminal=terminal,
             )
         )
     return drawn
+
+
+def _choices(
+    model: Model, grid: Grid, tiling: _Tiling, solution: StateValues
+) -> dict[int, tuple[str, tuple[int, int] | None]]:
+    """By tile, the name of the policy's commonest action, and its step if it is a move."""
+    keys, firsts, action_of = np.unique(model.pair_action, return_index=True, return_inverse=True)
+    chosen = tiling.commonest(np.append(action_of, -1)[solution.policy])
+    names = model.action_labels(firsts[list(chosen.values())])
+    steps = [
+        grid.moves.get(int(keys[action])) if grid.moves else None for action in chosen.values()
+    ]
+    return dict(zip(chosen, zip(names, steps, strict=True), strict=True))
 
 
 def _fitted(value: float, size: float) -> str:

@@ -10,6 +10,7 @@ from mdp_modeler.phrasing import number
 
 _CORNER, _INNER = 60 + 14j, 400 + 200j
 _MOST_DOTS = 40
+_MOST_STAGGERED = 12
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ def line_chart(
 ) -> LineChart:
     """`series` over evenly spaced `stops`, with a gap at NaN. `shares` run from 0% to 100%."""
     known = [value for values in series.values() for value in values if math.isfinite(value)]
-    levels = [0, 0.25, 0.5, 0.75, 1] if shares else _levels(min(known), max(known))
+    levels = (
+        [0, 0.25, 0.5, 0.75, 1] if shares else _levels(min(known, default=0), max(known, default=0))
+    )
 
     def at(stop: int, value: float) -> Point:
         height = (value - levels[0]) / (levels[-1] - levels[0])
@@ -58,13 +61,11 @@ def line_chart(
         path = "".join(f"{'L' if i - 1 in points else 'M'}{xy(p)}" for i, p in points.items())
         dots = [Label(p, f"{name} at {stops[i]}: {spelt(values[i])}") for i, p in points.items()]
         lines.append(Line(name, path, dots if len(dots) <= _MOST_DOTS else []))
-    room = 6.5 * sum(map(len, stops)) + 7 * len(stops)
-    shown = range(0, len(stops), math.ceil(room / _INNER.real * (1 if len(stops) < 13 else 1.6)))
     return LineChart(
         corner=_CORNER,
         inner=_INNER,
         title=title,
-        across=[Label(at(i, levels[0]), stops[i]) for i in shown],
+        across=_ticks([Label(at(i, levels[0]), stop) for i, stop in enumerate(stops)]),
         up=[Label(complex(_CORNER.real, at(0, level).imag), spelt(level)) for level in levels],
         lines=lines,
         mark=Label(at(marked[0], levels[-1]), marked[1]) if marked else None,
@@ -77,3 +78,11 @@ def _levels(low: float, high: float) -> list[float]:
     step = next(round_above(least, margin=1), least)
     first = math.floor(low / step)
     return [step * i for i in range(first, max(math.ceil(high / step), first + 1) + 1)]
+
+
+def _ticks(labels: list[Label]) -> list[Label]:
+    """A few crowded labels go on two lines; of many, some are left out."""
+    room = (7.5 * max(len(label.text) for label in labels)) * len(labels) / _INNER.real
+    if len(labels) > _MOST_STAGGERED:
+        return labels[:: math.ceil(1.8 * room)]
+    return [Label(each.at + 14j * (room > 1 and i % 2), each.text) for i, each in enumerate(labels)]

@@ -7,16 +7,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdp_modeler.evidence.policy_values import StateValues
 from mdp_modeler.model.model import Model
 from mdp_modeler.output.report.pictures.picture import Point, Trace, arrowhead, xy
 from mdp_modeler.phrasing import listed, number, shortened
-from mdp_modeler.solvers.solution import Solution
 
 MOST_NODES = 16
 _MOST_LABELS = 16
-_RADIUS = 31
+_RADIUS = 35
 _LOOP = 46
+_SHORT = 75
 _NAME_LENGTH = 9
+_LABEL_SPOTS = (0.45, 0.3, 0.6, 0.18, 0.75)
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class StateGraph:
 
 
 def state_graph(
-    model: Model, states: list[int], solution: Solution | None, traces: Sequence[Trace] = ()
+    model: Model, states: list[int], solution: StateValues | None, traces: Sequence[Trace] = ()
 ) -> StateGraph:
     """The graph among `states`. With `traces`, they are picked out in place of the policy."""
     places = dict(zip(states, _ring(len(states)), strict=True))
@@ -67,19 +69,29 @@ def state_graph(
     }
     salient = [step for step in moves if roles[step] != "other"]
     labelled = next((s for s in (moves, salient) if len(s) <= _MOST_LABELS), ())
-    arcs = []
+    gap = abs(places[states[0]] - places[states[-1]])
+    arcs: list[Arc] = []
     for step in sorted(moves, key=lambda step: roles[step] != "other"):
         words = _words(model, moves[step], chosen)
-        line, head, middle = _curve(places[step[0]], places[step[1]], step[::-1] in moves)
+        line, head, spots = _curve(places[step[0]], places[step[1]], step[::-1] in moves, gap)
         text = shortened(words[0], 16) + f" +{len(words) - 1}" * (len(words) > 1)
         tip = f"{names[step[0]]} → {names[step[1]]}: {listed(words)}"
-        arcs.append(Arc(line, head, middle, text if step in labelled else "", tip, roles[step]))
+        arcs.append(
+            Arc(
+                line,
+                head,
+                _clearest(spots, arcs),
+                text if step in labelled else "",
+                tip,
+                roles[step],
+            )
+        )
     nodes = [_node(model, solution, traces, s, names[s], places[s]) for s in states]
     return StateGraph(*_frame(nodes, arcs), _RADIUS, nodes, arcs, traces)
 
 
 def _ring(count: int) -> list[Point]:
-    reach = max(105.0 if count == 2 else 150.0, count * _RADIUS * 0.5)
+    reach = max(115.0 if count == 2 else 165.0, count * _RADIUS * 0.5)
     return [-reach * cmath.exp(2j * math.pi * place / count) for place in range(count)]
 
 
@@ -106,27 +118,40 @@ def _role(traces: list[Trace]) -> str:
     return "faulty" if any(trace.faulty for trace in traces) else "sound" if traces else ""
 
 
-def _curve(start: Point, end: Point, returned: bool) -> tuple[str, str, Point]:
-    """The line, its head, and the place for its label."""
+def _curve(start: Point, end: Point, returned: bool, gap: float) -> tuple[str, str, list[Point]]:
+    """The line, its head, and places for its label. `gap` lies between ring neighbours."""
     if start == end:
         out = start / abs(start) if abs(start.imag) > abs(start.real) / 2 else -1j
         rim, far = out * _RADIUS, out * (_RADIUS + _LOOP)
         first, last = start + rim * cmath.exp(-0.4j), start + rim * cmath.exp(0.4j)
         pulls = start + far * (1 - 0.55j), start + far * (1 + 0.55j)
         line = f"M{xy(first)}C{xy(pulls[0])} {xy(pulls[1])} {xy(last)}"
-        return line, arrowhead(last, last - pulls[1]), start + far * 1.02
+        return line, arrowhead(last, last - pulls[1]), [start + far * 1.02]
     along = (end - start) / abs(end - start)
-    pull = (start + end) / 2 - along * (46j if returned else 0)
+    # A line that passes other states bends toward the centre, clear of them.
+    inward = 1 if abs(end - start) < 1.01 * gap else 0.55
+    pull = inward * (start + end) / 2 - along * (34j if returned else 0)
     first, last = (at + (pull - at) / abs(pull - at) * (_RADIUS + 2) for at in (start, end))
-    # Off the middle on a long line, where those that cross the ring would all meet.
-    t = 0.5 if abs(end - start) < 220 else 0.32
-    middle = (1 - t) ** 2 * first + 2 * t * (1 - t) * pull + t**2 * last
-    return f"M{xy(first)}Q{xy(pull)} {xy(last)}", arrowhead(last, last - pull), middle
+    spots = [(1 - t) ** 2 * first + 2 * t * (1 - t) * pull + t**2 * last for t in _LABEL_SPOTS]
+    if abs(last - first) < _SHORT:
+        # A label would hide the line, so it stands beside it, clear of both states.
+        spots = [(first + last) / 2 - along * (42j + 14j * abs(along.imag))]
+    return f"M{xy(first)}Q{xy(pull)} {xy(last)}", arrowhead(last, last - pull), spots
+
+
+def _clearest(spots: list[Point], arcs: list[Arc]) -> Point:
+    """The first spot that is clear of the labels so far, or else the one furthest from them."""
+
+    def clearance(spot: Point) -> float:
+        gaps = (spot - arc.middle for arc in arcs if arc.label)
+        return min([1.0, *(max(abs(gap.real) / 70, abs(gap.imag) / 20) for gap in gaps)])
+
+    return max(spots, key=clearance)
 
 
 def _node(
     model: Model,
-    solution: Solution | None,
+    solution: StateValues | None,
     traces: Sequence[Trace],
     state: int,
     name: str,

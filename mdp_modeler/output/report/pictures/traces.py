@@ -12,22 +12,25 @@ from mdp_modeler.model.space import positions
 from mdp_modeler.output.report.pictures.picture import Trace
 
 _ENDS = {
-    "success": "succeeds",
-    "failure": "fails",
-    "end": "ends",
-    "loop": "loops for ever",
-    "deadline": "runs to the deadline",
-    "cut": "goes on",
+    "success": ", which succeeds",
+    "failure": ", which fails",
+    "loop": ", which loops",
+    "deadline": ", which runs to the deadline",
 }
 
 
 def traces_of(model: Model, finding: Finding) -> list[Trace]:
-    """Empty for a witness that names no route and no state."""
+    """Empty for a witness that has no route."""
     witness, traces = finding.witness, []
-    for key, whose in (("route", "the witness"), ("honest", "the best for the outcome")):
+    names = {
+        "route": "the best-paid route" if "honest" in witness else "the witness's route",
+        "honest": "the best route for the outcome",
+        "other_route": "the route that looks the same",
+    }
+    for key, name in names.items():
         if (route := witness.get(key)) and (steps := route["steps"]):
             states = _numbers(model, [steps[0]["state"], *(step["next"] for step in steps)])
-            label = f"{whose}: {_ENDS[route['ends']]}"
+            label = name + _ENDS.get(route["ends"], "")
             traces.append(Trace(label, key == "route", states, list(pairwise(states))))
     return traces
 

@@ -6,6 +6,8 @@ from mdp_modeler.evidence.declared.budget import Lacking, budget
 from mdp_modeler.evidence.declared.scenarios import scenario_returns
 from mdp_modeler.evidence.declared.shares import shares
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.measured.samples import samples
+from mdp_modeler.evidence.measured.shares import measured_shares
 from mdp_modeler.evidence.policy_values import term_returns
 from mdp_modeler.output.report.blocks import (
     Block,
@@ -44,10 +46,14 @@ def _earned(dossier: Dossier) -> Iterator[Block]:
 
 
 def _estimated(dossier: Dossier) -> Iterator[Block]:
-    split = shares(budget(dossier))
+    split, basis = shares(budget(dossier)), "These are estimates from the declared figures."
+    if isinstance(split, Lacking) and (found := samples(dossier)):
+        split = measured_shares(dossier, found)
+        basis = (
+            f"These are estimates from the better of {counted(found.episodes, 'sampled episode')}."
+        )
     if isinstance(split, Lacking):
-        if not dossier.spec.executable:
-            yield Paragraph(worded(f"The terms' shares need {split.fact}."))
+        yield Paragraph(worded(f"The terms' shares need {split.fact}."))
         return
     potentials = [name for name, term in dossier.spec.terms.items() if term.potential is not None]
     aside = [" Potentials (", named(potentials), ") are left out: they change no comparison."]
@@ -55,8 +61,10 @@ def _estimated(dossier: Dossier) -> Iterator[Block]:
         [
             "The size of what each term pays, undiscounted, over a typical episode",
             f" of {counted(round(split.steps), 'step')}" if split.steps > 1 else "",
-            " that does not fail" if budget(dossier).can_fail else "",
-            ". These are estimates from the declared figures.",
+            " that does not fail"
+            if budget(dossier).can_fail and not dossier.spec.executable
+            else "",
+            f". {basis}",
             aside if potentials else "",
         ]
     )

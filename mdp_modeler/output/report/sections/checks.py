@@ -8,6 +8,7 @@ from mdp_modeler.evidence.declared import scale
 from mdp_modeler.evidence.declared.budget import Lacking, budget
 from mdp_modeler.evidence.declared.roles import terms_in_role
 from mdp_modeler.evidence.declared.visibility import hidden_variables
+from mdp_modeler.evidence.structure.scale import reward_scale
 from mdp_modeler.findings import Basis, Severity
 from mdp_modeler.output.report.blocks import (
     Block,
@@ -20,10 +21,11 @@ from mdp_modeler.output.report.blocks import (
     named,
     worded,
 )
-from mdp_modeler.output.report.sections.values import standings
+from mdp_modeler.output.report.sections.values import loss_caveat, standings
 from mdp_modeler.phrasing import counted, number, percent
 
 PROVED, DECLARED = Status("proved"), Status("declared")
+_NO_STEP_REWARD = "There is no step reward to compare the range with."
 Passing = tuple[Status, Text]
 
 
@@ -38,7 +40,7 @@ class _Check:
 def check_blocks(result: LintResult) -> Iterator[Block]:
     rows = [[check.title, *_standing(result, check)] for check in _CHECKS]
     yield Table(["Check", "Status", "Basis"], rows, prose=True)
-    if PROVED in (row[1] for row in rows) or DECLARED in (row[1] for row in rows):
+    if any(row[1] in (PROVED, DECLARED) for row in rows):
         yield Paragraph(
             "A proof is computed on the enumerated model. "
             "A declaration rests on what the spec says of itself."
@@ -48,7 +50,7 @@ def check_blocks(result: LintResult) -> Iterator[Block]:
 def _standing(result: LintResult, check: _Check) -> Passing:
     if check.rules[0] not in result.verdicts:
         process = result.dossier.spec.process
-        lacks = "no reward" if process == "chain" else "no agent"
+        lacks = "no agent and no reward" if process == "chain" else "no agent"
         return Status("not applicable"), [
             "A spec with ",
             Code(f"process: {process}"),
@@ -100,7 +102,8 @@ def _outcome(result: LintResult) -> Passing:
         return DECLARED, [paying, ". The reward was compared only with itself", advice]
     loss = round(max(each.loss for each in measures), 6)
     if not loss:
-        return PROVED, "No policy that is optimal for the reward gives up any of the outcome."
+        none = "No policy that is optimal for the reward gives up any of the outcome."
+        return PROVED, " ".join([none, *filter(None, map(loss_caveat, measures))])
     allowed = percent(dossier.spec.outcome.tolerance if dossier.spec.outcome else 0)
     return PROVED, (
         f"A policy that is optimal for the reward gives up at most {percent(loss)} of the best "
@@ -126,14 +129,22 @@ def _range(result: LintResult) -> Passing:
         return DECLARED, worded(f"Not tested: it needs {verdict.lacks}.")
     if verdict.basis is Basis.MEASURED:
         return DECLARED, "It held in sampled episodes, which is no proof."
+    if verdict.basis is Basis.PROVED:
+        found = reward_scale(result.dossier)
+        return PROVED, _spread(found.extremes, found.typical) if found else _NO_STEP_REWARD
     declared = budget(result.dossier)
     extremes, typical = scale.reward_range(declared), scale.typical_step(declared)
-    status = PROVED if verdict.basis is Basis.PROVED else DECLARED
-    if isinstance(extremes, Lacking) or isinstance(typical, Lacking) or not typical:
-        return status, "There is no step reward to compare the range with."
+    if isinstance(extremes, Lacking) or isinstance(typical, Lacking):
+        return DECLARED, _NO_STEP_REWARD
+    return DECLARED, _spread(extremes, typical)
+
+
+def _spread(extremes: scale.RewardRange, typical: float) -> str:
+    if not typical:
+        return _NO_STEP_REWARD
     if not extremes.width:
-        return status, f"Every step pays {number(extremes.low)}."
-    return status, (
+        return f"Every step pays {number(extremes.low)}."
+    return (
         f"A step pays from {number(extremes.low)} to {number(extremes.high)}: a range of "
         f"{number(extremes.width / typical)} times the typical {number(typical)}."
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.structure.claims import branching
 from mdp_modeler.model.flattening import transitions_of
 from mdp_modeler.model.model import Model
 from mdp_modeler.output.report.blocks import Block, Code, Facts, Paragraph, Table, Text, named
@@ -43,9 +44,8 @@ def _kind(dossier: Dossier) -> str:
     transition = dossier.spec.transition
     if transition.kind:
         return transition.kind
-    if model := dossier.model:
-        dynamics = model.dynamics
-        drawn = bool((dynamics.outcome_counts[model.reachable[dynamics.pair_state]] > 1).any())
+    if dossier.model:
+        drawn = branching(dossier) is not None
     elif transition.next is not None:
         formulas = (*transition.let.values(), *transition.next.values())
         drawn = any(isinstance(each, Draw) for each in formulas)

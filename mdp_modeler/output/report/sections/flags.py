@@ -44,7 +44,7 @@ def flag_key(place: int) -> str:
 def _flag(place: int, finding: Finding, reason: str | None) -> Flag:
     # A key, unlike a file and a line, stays the same when the spec is moved or commented.
     facts = Facts.of(
-        ("Reason for the waiver", reason),
+        ("Waived because", reason),
         ("At", Code(dotted(finding.path)) if finding.path else None),
         *((head[:1].upper() + head[1:], _lines(text)) for head, text in remarks(finding)),
     )

@@ -115,7 +115,7 @@ def _terms(spec: Spec) -> Table:
         for name, term in spec.terms.items()
     ]
     headings = ["Term", "Pays", "Weight", "When", "Role", "Notes"]
-    return Table(headings, rows, ["Weight"], prose=True).without_blank_columns()
+    return Table(headings, rows, prose=True).without_blank_columns()
 
 
 def _pays(term: Term) -> Text:

@@ -119,7 +119,10 @@ def _state_size(dossier: Dossier, state: State) -> str:
     if state.variables:
         total = _dimensions(state.variables)
         seen = _dimensions({n: v for n, v in state.variables.items() if not v.hidden})
-        parts.append(f"{total} dimension{'s' * (total != '1')}")
+        fixed = total.replace(",", "").isdigit()
+        parts.append(
+            f"{total} dimension{'s' * (total != '1')}" if fixed else f"dimensions: {total}"
+        )
         if seen != total:
             parts[-1] += f", of which the agent sees {seen}"
     return "; ".join(parts) or "given by the model file"
@@ -146,13 +149,13 @@ def _large(count: int) -> str:
 def _dimensions(variables: Mapping[str, Variable]) -> str:
     """The number of scalars, with any sizes that are words kept as a sum: `3 + 2 × tokens`."""
     fixed, open_ended = 0, []
-    for variable in variables.values():
+    for name, variable in variables.items():
         shape = variable.shape or ()
         count = math.prod(size for size in shape if isinstance(size, int))
         if words := [size for size in shape if isinstance(size, str)]:
             open_ended.append(" × ".join([_large(count)] * (count > 1) + words))
         elif variable.type == "text" and not shape:
-            open_ended.append("text length")
+            open_ended.append(f"the length of {name}")
         else:
             fixed += count
     return " + ".join([_large(fixed)] * bool(fixed or not open_ended) + open_ended)

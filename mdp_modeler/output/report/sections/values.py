@@ -9,7 +9,7 @@ from mdp_modeler.evidence.dossier import Dossier, fact
 from mdp_modeler.evidence.outcomes.diagnosis import trial_of
 from mdp_modeler.evidence.outcomes.measures import Standing
 from mdp_modeler.evidence.outcomes.summary import Achieved, judged_outcome, policy_outcome
-from mdp_modeler.evidence.policy_values import Unvalued, policy_value
+from mdp_modeler.evidence.policy_values import Unvalued, denoised, policy_value, state_values
 from mdp_modeler.evidence.solved import ChainAnalysis
 from mdp_modeler.findings import SpecError
 from mdp_modeler.model.model import Model
@@ -45,7 +45,7 @@ def value_blocks(dossier: Dossier) -> Iterator[Block]:
             ("Start value", _start_value(valued)),
             ("Expected", ", ".join(stated(each.value) for each in expected)),
         )
-        yield from _state_values(model, valued)
+        yield from _state_values(dossier, model)
     else:
         yield Paragraph(["The expected discounted return from the start.", seer(dossier)])
         yield _policies(dossier, model)
@@ -63,15 +63,10 @@ def seer(dossier: Dossier) -> Text:
     ]
 
 
-def shown_value(value: float, error_bound: float) -> str:
-    """What lies within the solver's error of 0 is 0, and not noise to four digits."""
-    return number(value if abs(value) > error_bound else 0)
-
-
 def _start_value(valued: Valuation | Unvalued) -> str:
     match valued:
         case Valuation():
-            return shown_value(valued.start_value, valued.solution.error_bound)
+            return number(float(denoised(valued.start_value, valued.solution)))
         case Divergent():
             return f"no finite value: the return {_DIVERGENCES.get(valued.kind, 'has no limit')}"
         case NotConverged():
@@ -133,12 +128,26 @@ def _outcome(dossier: Dossier) -> Iterator[Block]:
         [
             measure_name(dossier, each),
             *map(percent if each.measure == "success" else number, (each.achieved, each.best)),
-            percent(round(each.loss, 6)),
+            percent(loss) if (loss := round(each.loss, 6)) <= 1 else "over 100%",
         ]
         for each in measures
     ]
     headings = ["Measure", "Reached", "Best possible", "Loss"]
     yield Table(headings, rows, headings[1:])
+    if caveats := " ".join(filter(None, map(loss_caveat, measures))):
+        yield Paragraph(caveats)
+
+
+def loss_caveat(standing: Standing) -> str:
+    """Why a loss is not simply the share of the best that is missed."""
+    if standing.measure == "success":
+        missed = 1 - standing.achieved / standing.best if standing.best else 0
+        return "Success that only the time limit takes away is no loss." * (
+            missed - standing.loss > 1e-6
+        )
+    if standing.uniform is None:
+        return ""
+    return f"Scoring {number(standing.uniform)}, as the uniform policy does, is a loss of 100%."
 
 
 def measure_name(dossier: Dossier, standing: Standing) -> str:
@@ -149,15 +158,11 @@ def measure_name(dossier: Dossier, standing: Standing) -> str:
     return name if standing.discount == 1 else f"{name}, discounted by {stated(standing.discount)}"
 
 
-def _state_values(model: Model, valued: Valuation | Unvalued) -> Iterator[Block]:
-    if not isinstance(valued, Valuation) or model.state_count > MOST_NAMES or model.deadline:
+def _state_values(dossier: Dossier, model: Model) -> Iterator[Block]:
+    if model.state_count > MOST_NAMES or not (solved := state_values(dossier)):
         return
-    solution = valued.solution
     values = bars(
-        [
-            ("not finite", None) if np.isnan(v) else (shown_value(v, solution.error_bound), v)
-            for v in solution.values.tolist()
-        ]
+        [("not finite", None) if np.isnan(v) else (number(v), v) for v in solved.values.tolist()]
     )
     names = map(Code, model.state_labels(np.arange(model.state_count)))
     yield Table(["State", "Value"], list(zip(names, values, strict=True)), ["Value"])

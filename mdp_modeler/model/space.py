@@ -97,31 +97,40 @@ class Space:
 
         Where positions overflow 64 bits, keys are bytes that sort in the same order.
         """
-        if self.size > LARGEST_INTEGER:
-            digits = np.empty((count, len(self.axes)), ">i8")
-            for place, axis in enumerate(self.axes):
-                digits[:, place] = columns[axis.name] - int(axis.low)
-            return digits.view(f"V{8 * len(self.axes)}").ravel()
+        if self.size > LARGEST_INTEGER and len(self.axes) > 1:
+            words = np.stack([word.encode(columns, count) for word in self._words], axis=1)
+            return words.astype(">i8").view(f"V{8 * len(self._words)}").ravel()
         keys = np.zeros(count, np.int64)
         for axis in self.axes:
-            keys *= axis.size
+            keys *= min(axis.size, LARGEST_INTEGER)
             keys += columns[axis.name] - int(axis.low) if axis.low else columns[axis.name]
         return keys
 
     def decode(self, keys: Array) -> Columns:
-        if self.size > LARGEST_INTEGER:
-            digits = list(np.ascontiguousarray(keys).view(">i8").reshape(-1, len(self.axes)).T)
-        else:
-            digits, rest = [], keys.astype(np.int64, copy=False)
-            for axis in self.axes[:0:-1]:
-                higher = rest // axis.size
-                digits.append(rest - higher * axis.size)
-                rest = higher
-            digits = [rest, *reversed(digits)]
+        if keys.dtype.kind == "V":
+            words = np.ascontiguousarray(keys).view(">i8").reshape(-1, len(self._words)).T
+            parts = map(Space.decode, self._words, words)
+            return {name: array for part in parts for name, array in part.items()}
+        digits, rest = [], keys.astype(np.int64, copy=False)
+        for axis in self.axes[:0:-1]:
+            higher = rest // axis.size
+            digits.append(rest - higher * axis.size)
+            rest = higher
         return {
             axis.name: (digit + int(axis.low)).astype(axis.dtype, copy=False)
-            for axis, digit in zip(self.axes, digits, strict=False)
+            for axis, digit in zip(self.axes, [rest, *reversed(digits)], strict=False)
         }
+
+    @cached_property
+    def _words(self) -> list["Space"]:
+        """The variables in runs whose positions each fit in 64 bits."""
+        words = [Space(self.axes[:1])]
+        for axis in self.axes[1:]:
+            if words[-1].size * axis.size <= LARGEST_INTEGER:
+                words[-1] = Space((*words[-1].axes, axis))
+            else:
+                words.append(Space((axis,)))
+        return words
 
     def operands(self, columns: Columns) -> dict[str, Any]:
         return {axis.name: axis.operand(columns[axis.name]) for axis in self.axes}
@@ -149,6 +158,11 @@ class Space:
 
 def select(columns: Columns, rows: Array | slice) -> Columns:
     return {name: array[rows] for name, array in columns.items()}
+
+
+def put(columns: Columns, rows: Array, values: Columns) -> None:
+    for name, array in values.items():
+        columns[name][rows] = array
 
 
 def row_count(columns: Columns) -> int:

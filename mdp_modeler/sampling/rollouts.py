@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdp_modeler.expressions.columns import Array
-from mdp_modeler.model.space import Columns, row_count, select
+from mdp_modeler.model.space import Columns, put, row_count, select
 from mdp_modeler.model.world import Step
 from mdp_modeler.progress import report_progress
 from mdp_modeler.sampling.policies import Turn
@@ -112,11 +112,6 @@ def play(
     return Batch(
         returns, discounted, lengths, terminal, cut_off, succeeded, ends, paid, score, steps
     )
-
-
-def put(columns: Columns, rows: Ints, values: Columns) -> None:
-    for name, column in values.items():
-        columns[name][rows] = column
 
 
 class _Tape:

@@ -4,52 +4,29 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import islice, product
 
 import numpy as np
 
 from mdp_modeler.expressions.columns import Array
 from mdp_modeler.findings import Basis, Finding, Severity, SpecError
 from mdp_modeler.model.faults import dead_end
-from mdp_modeler.model.space import Axis, Columns, Space, row_count, select
+from mdp_modeler.model.space import Columns, Space, put, row_count, select
 from mdp_modeler.model.starts import uniform_sample
 from mdp_modeler.model.world import World
+from mdp_modeler.sampling.narrowing import Box, allows_an_interval, narrowed
 from mdp_modeler.sampling.picking import one_per_row
 
 _ROWS_AT_ONCE = 1 << 18
 _GROWTH = 8
-_NARROWING_TRIES = _GROWTH**2
+_PATIENT_TRIES = _GROWTH**3
 _MOST_TRIES = _GROWTH**6
-_MOST_LANDMARKS = 81
-_LADDER = 0.5 ** np.arange(64)
-
-Box = tuple[Columns, Columns]
-"""For each state, the lowest and the highest action that are worth trying."""
-
-
-def joined(parts: list[Columns]) -> Columns:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def in_chunks(count: int, width: int, work: Callable[[slice], Columns]) -> Columns:
     """`work` on `count` states, a few at a time when each of them takes `width` rows."""
     size = max(1, _ROWS_AT_ONCE // width)
-    return joined([work(slice(first, first + size)) for first in range(0, count, size)])
-
-
-def landmarks(space: Space, most: int) -> Columns:
-    """Up to `most` members of a bounded space: its corners, and those with zeros."""
-
-    def marks(axis: Axis) -> list[float]:
-        if axis.values:
-            return list(range(axis.size))
-        return sorted({axis.low, min(max(0, axis.low), axis.high), axis.high}, key=abs)
-
-    members = list(islice(product(*map(marks, space.axes)), most))
-    return {
-        axis.name: np.array([member[place] for member in members], axis.dtype)
-        for place, axis in enumerate(space.axes)
-    }
+    parts = [work(slice(first, first + size)) for first in range(0, count, size)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def stuck(world: World, state: Columns, row: int) -> SpecError:
@@ -65,6 +42,9 @@ class UniformActions:
         self._world, self._space = world, space or world.actions
         action = world.spec.action
         self.restricted = bool(world.table or (action and action.allowed is not None))
+        # A narrowed box may miss part of an odd-shaped set, so there it is the last resort.
+        listable = world.actions.finite and world.actions.size <= _MOST_TRIES
+        self._narrow_after = 1 if allows_an_interval(world) else 0 if listable else _PATIENT_TRIES
         for axis in self._space.axes:
             if math.isinf(axis.high - axis.low):
                 raise SpecError([world.spec.source.place(_unbounded(axis.name))])
@@ -103,12 +83,9 @@ class UniformActions:
             state, box = select(state, left), _part(box, left)
             if tries == _MOST_TRIES:
                 raise SpecError([self._world.located(_none_found(), state, None, 0)])
-            # Listing a modest space is exact for any shape of the allowed set.
-            modest = self._world.actions.finite and self._world.actions.size <= _GROWTH**4
-            if tries == _NARROWING_TRIES and not modest:
-                box = self._narrowed(state)
-            for name, column in self._search(state, box, tries * _GROWTH, rng).items():
-                action[name][left] = column
+            if box is None and tries == self._narrow_after:
+                box, tries = narrowed(self._world, self._space, state), 1
+            put(action, left, self._search(state, box, tries * _GROWTH, rng))
         return action
 
     def _proposals(self, box: Box | None, count: int, rng: np.random.Generator) -> Columns:
@@ -120,33 +97,6 @@ class UniformActions:
             else rng.integers(low.astype(int), high.astype(int), endpoint=True).astype(axis.dtype)
             for axis, low, high in zip(self._space.axes, *(b.values() for b in box), strict=True)
         }
-
-    def _narrowed(self, state: Columns) -> Box:
-        """A box round an allowed landmark, for sets as small as `spend <= wealth` can become."""
-        marks = landmarks(self._space, _MOST_LANDMARKS)
-        count, width = row_count(state), row_count(marks)
-        owner, which = np.repeat(np.arange(count), width), np.tile(np.arange(width), count)
-        fits = self._world.allowed(select(state, owner), select(marks, which)).reshape(count, -1)
-        anchor, anchored = select(marks, fits.argmax(axis=1)), fits.any(axis=1)
-
-        def edge(axis: Axis, bound: float) -> Array:
-            if axis.values or axis.type == "bool":
-                return np.full(count, bound)
-            return np.where(anchored, self._reach(state, anchor, axis, bound), bound)
-
-        axes = self._space.axes
-        return {a.name: edge(a, a.low) for a in axes}, {a.name: edge(a, a.high) for a in axes}
-
-    def _reach(self, state: Columns, anchor: Columns, axis: Axis, bound: float) -> Array:
-        """From the anchor toward `bound`, a point past the allowed ones, at most twice as far."""
-        here = anchor[axis.name]
-        rungs = (here[:, None] + (bound - here)[:, None] * _LADDER).astype(axis.dtype)
-        rungs = rungs.clip(axis.low, axis.high)
-        owner = np.repeat(np.arange(len(here)), len(_LADDER))
-        action = select(anchor, owner) | {axis.name: rungs.ravel()}
-        fits = self._world.allowed(select(state, owner), action).reshape(rungs.shape)
-        beyond = rungs[np.arange(len(here)), np.maximum(fits.argmax(axis=1) - 1, 0)]
-        return np.where(fits.any(axis=1), beyond, here)
 
 
 def _part(box: Box | None, rows: Array | slice) -> Box | None:

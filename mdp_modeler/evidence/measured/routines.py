@@ -6,11 +6,11 @@ from itertools import permutations
 
 import numpy as np
 
-from mdp_modeler.model.space import Axis, Columns, Space, row_count, select
+from mdp_modeler.model.space import Axis, Columns, Space, put, row_count, select
 from mdp_modeler.model.world import World
+from mdp_modeler.sampling.narrowing import landmarks
 from mdp_modeler.sampling.policies import ActionPolicy, Turn, action_policy
-from mdp_modeler.sampling.rollouts import put
-from mdp_modeler.sampling.uniform import UniformActions, landmarks
+from mdp_modeler.sampling.uniform import UniformActions
 from mdp_modeler.solvers.dynamics import Ints
 
 _MOST_CONSTANTS = 9

@@ -7,10 +7,11 @@ import numpy as np
 from mdp_modeler.evidence.declared.budget import PAID_ON, Lacking, Pay, budget
 from mdp_modeler.evidence.declared.scale import RewardRange
 from mdp_modeler.evidence.dossier import Dossier
-from mdp_modeler.evidence.measured.runs import ending_steps, hides_potentials, plain_rewards
+from mdp_modeler.evidence.measured.runs import ending_steps, hides_potentials, plain_rewards, times
 from mdp_modeler.evidence.measured.samples import Samples
 
 _ABOVE_THE_MEDIAN = 0.6
+_OPENING_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Scale:
     extremes: RewardRange
     typical: float
     generous: float
-    """A typical reward that sampling error will not have made too small."""
+    """A typical reward that neither sampling error nor aimless play has made too small."""
     widest: str
 
 
@@ -39,6 +40,9 @@ def reward_scale(dossier: Dossier, found: Samples) -> Scale | Lacking | None:
     unseen = _unseen_success(dossier, found, float(ordinary.max()))
     every = np.concatenate([rewards, *endings, unseen])
     typical, generous = np.quantile(sizes, [0.5, _ABOVE_THE_MEDIAN]).tolist()
+    # Random play can run a system down, as by spending all it has, and then every reward is tiny.
+    opening = np.abs(rewards[(times(uniform) < _OPENING_STEPS) & ~ending_steps(uniform)])
+    generous = max(generous, float(np.median(opening)))
     extremes = RewardRange(float(every.min()), float(every.max()))
     spans = _spans(dossier, found)
     widest = max(spans, key=lambda name: spans[name].width, default="")

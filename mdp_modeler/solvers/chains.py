@@ -72,7 +72,7 @@ def cycles(chain: Dynamics, labels: Ints) -> tuple[Ints, Ints]:
 
 def absorption_times(chain: Dynamics) -> Floats:
     """The expected number of steps from each state until a recurrent class is entered."""
-    return _until_absorbed(chain, np.ones((1, chain.state_count)))[0]
+    return _until_absorbed(chain, np.ones((1, chain.state_count))).ravel()
 
 
 def absorption_probabilities(chain: Dynamics, classes: Classes) -> Floats:
@@ -80,7 +80,8 @@ def absorption_probabilities(chain: Dynamics, classes: Classes) -> Floats:
     members = (classes.labels == np.flatnonzero(classes.recurrent)[:, None]).astype(np.float64)
     entering = np.zeros_like(members)
     entering[:, chain.acting] = (chain.transitions @ members.T).T
-    return np.clip(members + _until_absorbed(chain, entering), 0.0, 1.0).T
+    chances: Floats = np.clip(members + _until_absorbed(chain, entering), 0.0, 1.0)
+    return chances.T
 
 
 def absorption_from(chain: Dynamics, classes: Classes, start: Floats) -> Floats:
@@ -110,7 +111,7 @@ def stationary(chain: Dynamics, labels: Ints) -> Floats:
     leaving = anchors[chain.acting].astype(np.float64) @ chain.transitions
     visits = np.maximum(excursions.visits(leaving), 0.0) + anchors
     totals = np.bincount(labels + 1, visits)[labels + 1]
-    shares = visits / np.where(inside, totals, 1.0)
+    shares: Floats = visits / np.where(inside, totals, 1.0)
     moved = shares[chain.acting] @ chain.transitions + shares * chain.terminal
     check_accuracy(shares, float(np.abs(moved - shares).max(initial=0.0)))
     return shares

@@ -1,9 +1,19 @@
 """Where an episode can go on for ever."""
 
+from itertools import count
+
 import numpy as np
 
 from mdp_modeler.solvers.dynamics import Bools, Dynamics, Ints, marked, runs
-from mdp_modeler.solvers.graph import strong_components
+from mdp_modeler.solvers.graph import (
+    moves_between,
+    predecessors,
+    search,
+    strong_components,
+    turned,
+)
+
+_ROUNDS_PER_SHORTCUT = 64
 
 
 def end_components(dynamics: Dynamics, pairs: Bools | None = None) -> tuple[Ints, Bools]:
@@ -26,6 +36,15 @@ def end_components(dynamics: Dynamics, pairs: Bools | None = None) -> tuple[Ints
     return labels, inside
 
 
+def holding(dynamics: Dynamics, pairs: Bools, wanted: Bools) -> Bools:
+    """The pairs of those end components within `pairs` that hold one of the pairs `wanted`."""
+    if not (pairs & wanted).any():
+        return np.zeros_like(pairs)
+    labels, inside = end_components(dynamics, pairs)
+    owners = labels[dynamics.pair_state]
+    return inside & marked(owners[inside & wanted], dynamics.state_count)[owners]
+
+
 def lasting(dynamics: Dynamics, pairs: Bools, havens: Bools | None = None) -> Bools:
     """Those of `pairs` after which a policy can keep to `pairs` for ever, or until `havens`."""
     if not pairs.any():
@@ -37,12 +56,35 @@ def lasting(dynamics: Dynamics, pairs: Bools, havens: Bools | None = None) -> Bo
     entering = part.transitions.tocsc()
     alive = np.ones(part.pair_count, dtype=np.bool_)
     choices = part.action_counts.copy()
-    while len(doomed):
+    for rounds in count(1):
+        if not len(doomed):
+            break
+        if rounds % _ROUNDS_PER_SHORTCUT == 0 and (rounds // _ROUNDS_PER_SHORTCUT).bit_count() == 1:
+            further = _doomed_in_turn(part.restricted(alive), marked(doomed, part.state_count))
+            doomed = np.flatnonzero(further)
         starts = entering.indptr[doomed]
         lost = entering.indices[runs(starts, entering.indptr[doomed + 1] - starts)]
         lost = np.unique(lost[alive[lost]])
         alive[lost] = False
         owners = part.pair_state[lost]
         np.subtract.at(choices, owners, 1)
-        doomed = np.unique(owners[choices[owners] == 0])
+        doomed = owners[choices[owners] == 0]
     return marked(np.flatnonzero(pairs)[alive], dynamics.pair_count)
+
+
+def _doomed_in_turn(dynamics: Dynamics, doomed: Bools) -> Bools:
+    """More states that cannot avoid `doomed`, found without a round for each link of a chain.
+
+    A state is lost if each of its pairs can lead to a lost one that is nearer to `doomed`.
+    """
+    if not dynamics.pair_count:
+        return doomed
+    order, _ = search(predecessors(dynamics), doomed)
+    rank = np.full(dynamics.state_count, len(order))
+    rank[order] = np.arange(len(order))
+    moves, own = dynamics.transitions, dynamics.pair_state
+    lowest = np.minimum.reduceat(rank[moves.indices], moves.indptr[:-1])
+    falls = lowest < rank[own]
+    escapes = (dynamics.states_of(~falls) | dynamics.terminal) & ~doomed
+    relies_on = moves_between(own[falls], order[lowest[falls]], dynamics.state_count)
+    return ~marked(search(turned(relies_on), escapes)[0], dynamics.state_count)

@@ -16,6 +16,7 @@ Bools: TypeAlias = NDArray[np.bool_]
 EPSILON = float(np.finfo(np.float64).eps)
 
 _Fact = TypeVar("_Fact")
+_Item = TypeVar("_Item", bound=np.generic)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,18 @@ class Dynamics:
     @cached_property
     def acting(self) -> Ints:
         """The states that are not terminal."""
-        return np.flatnonzero(self.action_counts)
+        return np.flatnonzero(self._acts)
+
+    @cached_property
+    def acting_starts(self) -> Ints:
+        """The first pair of each state that is not terminal."""
+        return self.first_pair[self.acting]
+
+    @cached_property
+    def common_action_count(self) -> int:
+        """How many actions each state that is not terminal has, or 0 if they differ."""
+        most = int(self.action_counts.max(initial=0))
+        return most if most * len(self.acting) == self.pair_count else 0
 
     @cached_property
     def outcome_counts(self) -> Ints:
@@ -71,6 +83,18 @@ class Dynamics:
         if keep.all():
             return self
         return Dynamics(self.transitions[np.flatnonzero(keep)], offsets(keep)[self.first_pair])
+
+    def by_state(self, of_acting: NDArray[_Item], fill: float) -> NDArray[_Item]:
+        """An array over the states that are not terminal, with `fill` put in for the rest."""
+        if len(of_acting) == self.state_count:
+            return of_acting
+        spread = np.full(self.state_count, fill, dtype=of_acting.dtype)
+        spread[self._acts] = of_acting
+        return spread
+
+    @cached_property
+    def _acts(self) -> Bools:
+        return ~self.terminal
 
     def pairs_of(self, policy: Ints) -> Bools:
         """The mask of the pairs that a policy (a pair for each state, or -1) takes."""

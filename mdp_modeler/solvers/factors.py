@@ -7,24 +7,24 @@ very different sizes all keep their relative accuracy.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
-from mdp_modeler.solvers.dynamics import Dynamics, Floats, Ints, size_of
-from mdp_modeler.solvers.structure import fills_in
+from mdp_modeler.solvers.dynamics import EPSILON, Dynamics, Floats, Ints, size_of
+from mdp_modeler.solvers.structure import BAND_FILL, fills_in
 
 # Takes the right-hand side, and whether to solve the transposed system.
 Factors: TypeAlias = Callable[[Floats, bool], Floats]
 
-DENSE_STATES = 150
-_KRYLOV_STEPS = 1000
+DENSE_STATES = 99
+_KRYLOV_RESTARTS = 50
 
 
 @dataclass(frozen=True)
 class Matrix:
-    """A square matrix as its diagonal and its other entries."""
+    """A square matrix as its diagonal and its other entries. An entry on the diagonal is 0."""
 
     diagonal: Floats
     rows: Ints
@@ -49,8 +49,8 @@ def factorise(matrix: Matrix, dynamics: Dynamics | None) -> Factors:
         return _dense(matrix)
     reach = matrix.columns - matrix.rows
     below, above = int(reach.max(initial=0)), -int(reach.min(initial=0))
-    if (below + above) * count <= 8 * (entries + count):
-        return _banded(matrix, below, above)
+    if (below + above) * count <= BAND_FILL * (entries + count):
+        return _banded(matrix, reach, below, above)
     if dynamics is not None and entries > count and fills_in(dynamics):
         return _krylov(matrix)
     return _sparse(matrix)
@@ -61,8 +61,9 @@ def _singular(right: Floats, _transposed: bool) -> Floats:
 
 
 def _dense(matrix: Matrix) -> Factors:
-    full = np.diag(matrix.diagonal)
+    full = np.zeros((len(matrix.diagonal),) * 2)
     full[matrix.columns, matrix.rows] = matrix.entries
+    np.fill_diagonal(full, matrix.diagonal)
     try:
         inverse = np.linalg.inv(full)
     except np.linalg.LinAlgError:
@@ -70,17 +71,24 @@ def _dense(matrix: Matrix) -> Factors:
     return lambda right, transposed: inverse @ right if transposed else right @ inverse
 
 
-def _banded(matrix: Matrix, below: int, above: int) -> Factors:
-    from scipy.linalg.lapack import dgbtrf, dgbtrs
+def _banded(matrix: Matrix, reach: Ints, below: int, above: int) -> Factors:
+    from scipy.linalg import lapack
 
-    bands = np.zeros((2 * below + above + 1, len(matrix.diagonal)), order="F")
-    bands[below + above] = matrix.diagonal
-    bands[below + above + matrix.columns - matrix.rows, matrix.rows] = matrix.entries
-    lu, pivots, failed = dgbtrf(bands, below, above, overwrite_ab=True)
+    below, above = max(below, 1), max(above, 1)
+    height, middle = 2 * below + above + 1, below + above
+    flat = np.zeros(len(matrix.diagonal) * height)
+    flat[matrix.rows * height + (reach + middle)] = matrix.entries
+    flat[middle::height] = matrix.diagonal
+    bands = flat.reshape(-1, height).T
+    if below == above == 1:
+        *three, failed = lapack.dgttrf(bands[3, :-1], bands[2], bands[1, 1:])
+    else:
+        lu, pivots, failed = lapack.dgbtrf(bands, below, above, overwrite_ab=True)
 
     def solve(right: Floats, transposed: bool) -> Floats:
-        values: Floats = dgbtrs(lu, below, above, right, pivots, trans=int(not transposed))[0]
-        return values
+        if below == above == 1:
+            return np.asarray(lapack.dgttrs(*three, right, trans="N" if transposed else "T")[0])
+        return np.asarray(lapack.dgbtrs(lu, below, above, right, pivots, int(not transposed))[0])
 
     return _singular if failed else solve
 
@@ -89,30 +97,44 @@ def _sparse(matrix: Matrix) -> Factors:
     from scipy.sparse.linalg import splu
 
     try:
-        lu = splu(matrix.sparse().T, diag_pivot_thresh=0.0, relax=1, panel_size=1)
+        lu: Any = splu(matrix.sparse().T, diag_pivot_thresh=0.0, relax=1, panel_size=1)
     except RuntimeError:
         return _singular
     return lambda right, transposed: lu.solve(right, "N" if transposed else "T")
 
 
 def _krylov(matrix: Matrix) -> Factors:
-    """Iterates to 10 digits, which refinement doubles. Falls back on LU if it makes no headway."""
-    from scipy.sparse.linalg import gcrotmk
-
+    """Iterates to about 10 digits, which refinement adds to. Falls back on LU if that stalls."""
     system = matrix.sparse()
     system.data /= np.repeat(matrix.diagonal, np.diff(system.indptr))
     fallback = cache(lambda: _sparse(matrix))
 
     def solve(right: Floats, transposed: bool) -> Floats:
-        scaled = right if transposed else right / matrix.diagonal
-        size = size_of(scaled)
-        if not 0 < size < np.inf:
-            return scaled
         if not fallback.cache_info().currsize:
-            operator, scaled = system.T if transposed else system, scaled / size
-            values, _ = gcrotmk(operator, scaled, rtol=1e-10, maxiter=_KRYLOV_STEPS // 20, m=20)
-            if size_of(operator @ values - scaled) < 1e-3:
-                return size * (values / matrix.diagonal if transposed else values)
+            if transposed and (values := _iterated(system.T, right)) is not None:
+                return values / matrix.diagonal
+            if (
+                not transposed
+                and (values := _iterated(system, right / matrix.diagonal)) is not None
+            ):
+                return values
         return fallback()(right, transposed)
 
     return solve
+
+
+def _iterated(system: csr_array | csc_array, right: Floats) -> Floats | None:
+    """Two runs of 5 digits each: asking one for more than it can give makes it break down."""
+    from scipy.sparse.linalg import gcrotmk
+
+    values, left = np.zeros(len(right)), right
+    for _ in range(2):
+        if not 0 < (size := size_of(left)) < np.inf:
+            return values + left
+        step = size * gcrotmk(system, left / size, rtol=1e-5, maxiter=_KRYLOV_RESTARTS)[0]
+        values += step
+        left = right - system @ values
+    rounding = 100 * EPSILON * size_of(values)
+    return (
+        values if size_of(left) <= min(1e-6 * size_of(right) + rounding, size_of(right)) else None
+    )

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from mdp_modeler.solvers.bellman import greedy
 from mdp_modeler.solvers.dynamics import Bools, Dynamics, Ints, marked, offsets, remembered
+from mdp_modeler.solvers.kernels import Rows
 
 
 def reachable(dynamics: Dynamics, sources: Bools, pairs: Bools | None = None) -> Bools:
@@ -99,12 +100,15 @@ def successors(dynamics: Dynamics) -> csr_array:
 
 @remembered
 def predecessors(dynamics: Dynamics) -> csr_array:
-    """`successors` with every edge turned round."""
-    forward = successors(dynamics)
-    flags = np.ones(forward.nnz, dtype=np.bool_)
-    turned = csr_array((flags, forward.indices, forward.indptr), shape=forward.shape).tocsc()
-    turned.sum_duplicates()
-    return _graph(turned.indices, turned.indptr)
+    """The graph from each state to those that can lead to it."""
+    return turned(successors(dynamics))
+
+
+def turned(graph: csr_array | Rows) -> csr_array:
+    """A graph with every edge turned round."""
+    flags, count = np.ones(len(graph.indices), dtype=np.bool_), len(graph.indptr) - 1
+    columns = csr_array((flags, graph.indices, graph.indptr), shape=(count, count)).tocsc()
+    return _graph(columns.indices, columns.indptr)
 
 
 def search(graph: csr_array, sources: Bools) -> tuple[Ints, Ints]:
@@ -117,24 +121,28 @@ def search(graph: csr_array, sources: Bools) -> tuple[Ints, Ints]:
         np.append(graph.indptr, graph.nnz + len(starts)),
     )
     order, parents = breadth_first_order(rooted, root)
-    return order[1:], parents[:root]
+    return order[1:].astype(np.intp), parents[:root]
 
 
 def depths(graph: csr_array, sources: Bools) -> Ints:
     """The fewest edges from `sources` to each node, or -1."""
-    order, parents = search(graph, sources)
+    order, depth = levels(graph, sources)
     steps = np.full(len(sources), -1)
-    if not len(order):
-        return steps
+    steps[order] = depth
+    return steps
+
+
+def levels(graph: csr_array, sources: Bools) -> tuple[Ints, Ints]:
+    """The nodes that `sources` lead to, nearest first, and the fewest edges to each."""
+    order, parents = search(graph, sources)
     rank = np.zeros(len(sources) + 1, dtype=np.intp)
     rank[order] = np.arange(len(order))
     # Doubling the stride up the search tree takes log(depth) passes, not one for each level.
-    above, depth = rank[parents[order]], (~sources[order]).astype(np.int32)
-    while above[-1]:
+    above, depth = rank[parents[order]], (~sources[order]).astype(np.intp)
+    while above[-1:].any():
         depth += depth[above]
         above = above[above]
-    steps[order] = depth
-    return steps
+    return order, depth
 
 
 def moves_between(sources: Ints, targets: Ints, count: int) -> csr_array:

@@ -1,17 +1,17 @@
 """The linear system of one policy, v = r + gamma P v, solved to rounding error."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from mdp_modeler.solvers.dynamics import EPSILON, Dynamics, Floats, Ints, runs, size_of
+from mdp_modeler.solvers.dynamics import EPSILON, Dynamics, Floats, Ints, size_of
 from mdp_modeler.solvers.factors import Matrix, factorise
+from mdp_modeler.solvers.kernels import rows_of
 
 _REFINEMENTS = 8
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     """Values, and a bound on the error of each."""
 
     values: Floats
@@ -24,21 +24,20 @@ class PolicySystem:
     def __init__(
         self, dynamics: Dynamics, policy: Ints, gamma: float, *, direct: bool = False
     ) -> None:
-        transitions, count = dynamics.transitions, dynamics.state_count
-        self._acts = policy >= 0
-        states = np.flatnonzero(self._acts)
-        lengths = dynamics.outcome_counts[policy[states]]
-        entries = runs(transitions.indptr[policy[states]], lengths)
-        rows, columns = np.repeat(states, lengths), transitions.indices[entries].astype(np.intp)
-        moving = rows != columns
-        self._rows, self._columns = rows[moving], columns[moving]
-        self._chances = gamma * transitions.data[entries[moving]]
-        self._leak, self._rounding = 1 - gamma, dynamics.rounding
+        self._acts, self._leak, self._rounding = policy >= 0, 1 - gamma, dynamics.rounding
+        self._moves = moves = rows_of(dynamics, policy)
+        self._rows = rows = moves.row_numbers()
+        self._columns = columns = moves.indices.astype(np.intp)
+        moves.data[:] *= gamma
+        moves.data[rows == columns] = 0.0
         # Summing the ways out keeps a tiny one that 1 - P[s, s] would round away.
-        diagonal = np.where(self._acts, self._leak + self._row_sums(self._chances), 1.0)
-        inner = self._acts[self._columns]
-        matrix = Matrix(diagonal, self._rows[inner], self._columns[inner], -self._chances[inner])
-        self._factors = factorise(matrix, None if direct or count == 0 else dynamics)
+        diagonal = np.where(self._acts, self._leak + moves.sums(moves.data), 1.0)
+        entries = -moves.data
+        if not self._acts.all():
+            ending = ~self._acts[columns]
+            columns, entries[ending] = np.where(ending, rows, columns), 0.0
+        matrix = Matrix(diagonal, rows, columns, entries)
+        self._factors = factorise(matrix, None if direct else dynamics)
 
     def solve(self, rewards: Floats) -> Floats:
         """The expected discounted sum of `rewards`, which are by state."""
@@ -84,10 +83,7 @@ class PolicySystem:
 
     def _residual(self, rewards: Floats, values: Floats) -> tuple[Floats, Floats]:
         """r + gamma P v - v and its rounding, which is small as only differences are summed."""
-        changes = self._chances * (values[self._columns] - values[self._rows])
+        changes = self._moves.data * (values[self._columns] - values[self._rows])
         leaked = self._leak * values
-        noise = np.abs(rewards) + self._row_sums(np.abs(changes)) + np.abs(leaked)
-        return rewards + self._row_sums(changes) - leaked, self._rounding * noise
-
-    def _row_sums(self, entries: Floats) -> Floats:
-        return np.bincount(self._rows, entries, len(self._acts)).astype(np.float64, copy=False)
+        noise = np.abs(rewards) + self._moves.sums(np.abs(changes)) + np.abs(leaked)
+        return rewards + self._moves.sums(changes) - leaked, self._rounding * noise

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdp_modeler.solvers.chains import closed_classes, stationary
-from mdp_modeler.solvers.dynamics import EPSILON, Bools, Dynamics, Floats, Ints, size_of
-from mdp_modeler.solvers.graph import can_reach, cycle_through
+from mdp_modeler.solvers.dynamics import EPSILON, Bools, Dynamics, Floats, Ints, marked, size_of
+from mdp_modeler.solvers.graph import search, turned
+from mdp_modeler.solvers.kernels import rows_of
 from mdp_modeler.solvers.problem import Problem
 
 # A loop whose rewards cancel to this share of their size pays nothing.
@@ -52,7 +53,14 @@ def without_specks(rewards: Floats) -> Floats:
 
 def never_stops(dynamics: Dynamics, policy: Ints) -> Bools:
     """The states from which a policy cannot reach one where it is -1."""
-    return ~can_reach(dynamics, policy < 0, dynamics.pairs_of(policy))
+    return ~marked(search(turned(rows_of(dynamics, policy)), policy < 0)[0], len(policy))
+
+
+def made_to_stop(dynamics: Dynamics, policy: Ints, stopping: Ints) -> Ints:
+    """`policy`, but where it would never stop, `stopping`, which always does."""
+    return (
+        policy if policy is stopping else np.where(never_stops(dynamics, policy), stopping, policy)
+    )
 
 
 def without_new_loops(problem: Problem, policy: Ints, better: Ints) -> Ints:
@@ -69,8 +77,3 @@ def without_new_loops(problem: Problem, policy: Ints, better: Ints) -> Ints:
             raise PayingLoop(dynamics.pairs_of(better[paying]))
         better = np.where(loops.labels >= 0, policy, better)
     return better
-
-
-def witness(dynamics: Dynamics, loops: Bools, merit: Floats) -> Ints:
-    """A cycle within the pairs `loops` (end components), through the one of most `merit`."""
-    return cycle_through(dynamics, int(np.argmax(np.where(loops, merit, -np.inf))), loops)

@@ -1,10 +1,10 @@
-"""A model to optimise, and what one Bellman step proves about a guess at its values."""
+"""A model to optimise, and its answer."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints
+from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints, size_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +26,17 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """Optimal values within `error_bound`, and a policy that earns them."""
+    """Optimal values and q within `error_bound`, and a policy that earns them.
+
+    `q_errors` is a sharper bound for each pair, where one is known.
+    """
 
     values: Floats
+    q: Floats
     policy: Ints
     error_bound: float
+    q_errors: Floats | None = None
+
+    def within(self, aim: float) -> bool:
+        """Whether the error is at most this share of the largest value's size."""
+        return self.error_bound <= aim * size_of(self.values) < np.inf

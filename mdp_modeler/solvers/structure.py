@@ -2,8 +2,13 @@
 
 import numpy as np
 
-from mdp_modeler.solvers.dynamics import Dynamics, Ints, marked, remembered
+from mdp_modeler.solvers.dynamics import Dynamics, Ints, marked, remembered, runs
 from mdp_modeler.solvers.graph import depths, heading, predecessors, steps_to
+from mdp_modeler.solvers.kernels import rows_of
+
+# A band this many times as wide as a row has entries is still quicker than sparse LU.
+BAND_FILL = 8
+_SAMPLE = 200
 
 
 @remembered
@@ -21,6 +26,36 @@ def heading_to_end(dynamics: Dynamics) -> Ints:
 
 
 @remembered
+def is_narrow(dynamics: Dynamics) -> bool:
+    """Whether moves stay near in the order of states, so that a linear solve is very cheap.
+
+    This goes by a sample. Moves to a terminal state, or to a hub that many share, do not count.
+    """
+    pairs = np.arange(_SAMPLE) * 1_000_003 % dynamics.pair_count
+    moves = rows_of(dynamics, pairs)
+    _, target, uses = np.unique(moves.indices, return_inverse=True, return_counts=True)
+    ordinary = (uses[target] < _SAMPLE / 10) & ~dynamics.terminal[moves.indices]
+    own = np.searchsorted(dynamics.first_pair, pairs, side="right") - 1
+    reach = (moves.indices - own[moves.row_numbers()])[ordinary]
+    band = reach.max(initial=0) - reach.min(initial=0)
+    return bool(band <= BAND_FILL * (len(target) / _SAMPLE + 1))
+
+
+@remembered
+def is_deep(dynamics: Dynamics) -> bool:
+    """Whether the model is like a large grid, where a few steps lead to few of the states."""
+    if dynamics.state_count < 1000 or is_narrow(dynamics):
+        return False
+    ball = dynamics.acting[len(dynamics.acting) // 3 :][:1]
+    for _ in range(8):
+        pairs = runs(dynamics.first_pair[ball], dynamics.action_counts[ball])
+        ball = np.flatnonzero(marked(rows_of(dynamics, pairs).indices, dynamics.state_count))
+        if len(ball) > min(dynamics.state_count / 2, 3000):
+            return False
+    return True
+
+
+@remembered
 def fills_in(dynamics: Dynamics) -> bool:
     """Whether sparse LU factors would be far denser than the model.
 
@@ -30,7 +65,7 @@ def fills_in(dynamics: Dynamics) -> bool:
     count = dynamics.state_count
     if count <= 1000:
         return False
-    graph = predecessors(dynamics)
+    graph = predecessors(dynamics).copy()
     graph = graph + graph.T
     degrees = np.diff(graph.indptr)
     ordinary = np.flatnonzero(degrees <= 10 * np.sqrt(count))

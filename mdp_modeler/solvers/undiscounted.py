@@ -4,40 +4,73 @@ Staying for ever in a free loop, one whose every reward is 0, is treated as stop
 best policy that is sure to end or stop is then optimal, unless some loop makes the return diverge.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
 from mdp_modeler.solvers.bellman import action_values
-from mdp_modeler.solvers.components import end_components, lasting
+from mdp_modeler.solvers.components import end_components, holding
+from mdp_modeler.solvers.divergence import Improver, costless_paying_loops, paying, trapped, witness
 from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints, size_of
-from mdp_modeler.solvers.errors import Divergent
+from mdp_modeler.solvers.errors import Divergent, NotConverged
 from mdp_modeler.solvers.graph import can_reach, heading, steps_to
-from mdp_modeler.solvers.loops import CANCELLED, PayingLoop, without_specks, witness
+from mdp_modeler.solvers.loops import CANCELLED, PayingLoop, made_to_stop, without_specks
 from mdp_modeler.solvers.problem import Answer, Problem
+from mdp_modeler.solvers.settling import settling
 from mdp_modeler.solvers.structure import heading_to_end
-
-# Finds the best policy that stops, given one that does; may raise PayingLoop.
-Improver: TypeAlias = Callable[[Problem, Ints], Answer]
 
 
 def optimise_undiscounted(dynamics: Dynamics, rewards: Floats, improve: Improver) -> Answer:
     """The optimal total reward and a policy that earns it, or Divergent."""
     rewards = without_specks(rewards)
+    try:
+        return _optimise(dynamics, rewards, improve)
+    except Divergent as found:
+        if found.kind != "no limit":
+            raise
+    # Loops whose expected sum does have a limit are as good as terminal states that pay it.
+    settles, limits, error = settling(dynamics, rewards)
+    going_on = ~settles[dynamics.pair_state]
+    kept, q = np.flatnonzero(going_on), action_values(dynamics, rewards, 1.0, limits)
+    policy = dynamics.first_of(~going_on)
+    if not len(kept):
+        return Answer(limits, q, policy, error)
+    try:
+        rest = _optimise(dynamics.restricted(going_on), q[kept], improve)
+    except Divergent as found:
+        raise Divergent(found.kind, found.states, kept[found.loop]) from None
+    q[kept], policy = rest.q, np.where(rest.policy >= 0, kept[rest.policy], policy)
+    return Answer(rest.values + limits, q, policy, rest.error_bound + error)
+
+
+def _optimise(dynamics: Dynamics, rewards: Floats, improve: Improver) -> Answer:
     free_labels, free = end_components(dynamics, rewards == 0)
     may_stop = free_labels >= 0
     problem = Problem(dynamics, rewards, 1.0, may_stop if may_stop.any() else None)
-    policy = _stopping_policy(dynamics, may_stop)
-    if ((policy < 0) & ~dynamics.terminal & ~may_stop).any():
-        raise _paying(problem, improve) or _trapped(problem, may_stop, improve)
+    policy, safe = _stopping_policy(dynamics, may_stop), dynamics.terminal | may_stop
+    if ((policy < 0) & ~safe).any() or costless_paying_loops(dynamics, rewards).any():
+        raise paying(dynamics, rewards, improve) or trapped(dynamics, rewards, safe, improve)
     try:
-        answer = improve(problem, policy)
+        answer = _best_that_stops(problem, policy, improve)
     except PayingLoop as found:
-        raise _paying(problem, improve, found.pairs) or found from None
+        raise paying(dynamics, rewards, improve, found.pairs) or found from None
     _check_no_swing_is_better(problem, answer)
     return replace(answer, policy=_played_out(problem, answer, free_labels, free))
+
+
+def _best_that_stops(problem: Problem, policy: Ints, improve: Improver) -> Answer:
+    """A policy can be sure to stop and yet take 1e50 steps, which floating point cannot follow.
+
+    Either it is circling a loop that pays, or a slightly impatient agent finds a better start.
+    """
+    try:
+        return improve(problem, policy)
+    except NotConverged:
+        if divergence := paying(problem.dynamics, problem.rewards, improve):
+            raise divergence from None
+    hurried = problem.rewards - 1e-6 * size_of(problem.rewards)
+    start = improve(replace(problem, rewards=hurried, gamma=1 - 1e-9), policy).policy
+    return improve(problem, made_to_stop(problem.dynamics, start, policy))
 
 
 def _stopping_policy(dynamics: Dynamics, may_stop: Bools) -> Ints:
@@ -51,9 +84,7 @@ def _stopping_policy(dynamics: Dynamics, may_stop: Bools) -> Ints:
 
 def _tight(problem: Problem, answer: Answer) -> Bools:
     """The pairs that lose nothing against the optimal values."""
-    dynamics, values = problem.dynamics, answer.values
-    q = action_values(dynamics, problem.rewards, 1.0, values)
-    return q >= values[dynamics.pair_state] - _slack(answer)
+    return answer.q >= answer.values[problem.dynamics.pair_state] - _slack(answer)
 
 
 def _slack(answer: Answer) -> float:
@@ -80,74 +111,7 @@ def _check_no_swing_is_better(problem: Problem, answer: Answer) -> None:
     losing = (answer.values < -_slack(answer))[dynamics.pair_state]
     if not (losing & (rewards > 0)).any():
         return
-    labels, loops = end_components(dynamics, losing & _tight(problem, answer))
-    owner = labels[dynamics.pair_state]
-    loops &= np.isin(owner, owner[loops & (rewards > 0)])
+    loops = holding(dynamics, losing & _tight(problem, answer), rewards > 0)
     if loops.any():
         states = can_reach(dynamics, dynamics.states_of(loops), _tight(problem, answer))
         raise Divergent("no limit", states, witness(dynamics, loops, rewards))
-
-
-def _free_to_stop(problem: Problem, pairs: Bools, improve: Improver) -> Bools:
-    """Play with only `pairs`, free to stop anywhere. Returns the pairs that lose nothing.
-
-    This has finite values unless a loop pays, which raises PayingLoop.
-    """
-    part, kept = problem.dynamics.restricted(pairs), np.flatnonzero(pairs)
-    game = Problem(part, problem.rewards[kept], 1.0, ~part.terminal)
-    chosen = np.zeros_like(pairs)
-    try:
-        chosen[kept] = _tight(game, improve(game, np.full(part.state_count, -1)))
-    except PayingLoop as found:
-        chosen[kept] = found.pairs
-        raise PayingLoop(chosen) from None
-    return chosen
-
-
-def _paying(problem: Problem, improve: Improver, known: Bools | None = None) -> Divergent | None:
-    """The states that can reach a loop that pays more than it costs, if there are any."""
-    dynamics, rewards = problem.dynamics, problem.rewards
-    labels, costless = end_components(dynamics, rewards >= 0)
-    owner = labels[dynamics.pair_state]
-    loops = costless & np.isin(owner, owner[costless & (rewards > 0)])
-    shown = loops if loops.any() or known is None else known
-    loops = loops | shown
-    while True:
-        states = can_reach(dynamics, dynamics.states_of(loops))
-        rest = lasting(dynamics, ~states[dynamics.pair_state])
-        if not (rewards[rest] > 0).any():
-            break
-        try:
-            _free_to_stop(problem, rest, improve)
-            break
-        except PayingLoop as found:
-            shown = shown if shown.any() else found.pairs
-            loops = loops | found.pairs
-    return Divergent("+inf", states, witness(dynamics, shown, rewards)) if shown.any() else None
-
-
-def _trapped(problem: Problem, may_stop: Bools, improve: Improver) -> Divergent:
-    """Why some states can neither end nor rest, given that no loop pays."""
-    dynamics, rewards = problem.dynamics, problem.rewards
-    safe = dynamics.terminal | may_stop
-    _, loops = end_components(dynamics)
-    level = np.zeros_like(loops)
-    if (rewards[loops] > 0).any():
-        _, level = end_components(dynamics, _free_to_stop(problem, loops, improve))
-    sinking = ~_sure_to_reach(dynamics, safe | dynamics.states_of(level))
-    if sinking.any():
-        stuck = ~can_reach(dynamics, safe | dynamics.states_of(level))
-        loops &= stuck[dynamics.pair_state]
-        return Divergent("-inf", sinking, witness(dynamics, loops, -rewards))
-    level &= ~can_reach(dynamics, safe)[dynamics.pair_state]
-    return Divergent("no limit", ~_sure_to_reach(dynamics, safe), witness(dynamics, level, rewards))
-
-
-def _sure_to_reach(dynamics: Dynamics, targets: Bools) -> Bools:
-    """The states from which some policy reaches `targets` with probability 1."""
-    states = can_reach(dynamics, targets)
-    while True:
-        narrowed = can_reach(dynamics, targets, ~dynamics.may_enter(~states))
-        if np.array_equal(narrowed, states):
-            return states
-        states = narrowed

@@ -80,3 +80,52 @@ def linear_programme(dynamics, rewards, gamma):
     bounds = [(0, 0) if terminal else (None, None) for terminal in dynamics.terminal]
     ones = np.ones(dynamics.state_count)
     return linprog(ones, gamma * dynamics.transitions - own, -rewards, bounds=bounds).x
+
+
+def from_outcomes(following, chances, terminal):
+    """`following` is by state, action and outcome; `chances` broadcasts to it."""
+    states, actions, outcomes = following.shape
+    rows = np.repeat(np.arange(states * actions), outcomes)
+    chances = np.broadcast_to(chances, following.shape).ravel()
+    moves = csr_array((chances, (rows, following.ravel())), shape=(states * actions, states))
+    moves.eliminate_zeros()
+    dynamics = Dynamics(moves, actions * np.arange(states + 1))
+    return dynamics.restricted(~np.repeat(terminal, actions))
+
+
+def grid(side, slip=0.1, pits=0.0):
+    """The goal is the last cell; pits are terminal too."""
+    rows, columns = np.divmod(np.arange(side * side), side)
+    moved = [
+        np.clip(rows + down, 0, side - 1) * side + np.clip(columns + right, 0, side - 1)
+        for down, right in [(-1, 0), (0, 1), (1, 0), (0, -1)]
+    ]
+    following = np.stack(moved, axis=1)[:, (np.arange(4)[:, None] + [0, 1, -1]) % 4]
+    terminal = np.random.default_rng(0).random(side * side) < pits
+    terminal[[0, -1]] = False, True
+    return from_outcomes(following, [1 - slip, slip / 2, slip / 2], terminal)
+
+
+def line(states, moves, chances, ends=()):
+    """Each action has some relative moves with their chances."""
+    places = np.arange(states)
+    following = np.clip(places[:, None, None] + np.array(moves), 0, states - 1)
+    return from_outcomes(following, chances, np.isin(places, ends))
+
+
+def scattered(states, terminals=0, actions=3):
+    following = np.random.default_rng(0).integers(states, size=(states, actions, 3))
+    return from_outcomes(following, [0.5, 0.3, 0.2], np.arange(states) < terminals)
+
+
+def entering(dynamics, state):
+    """The chance that each pair leads to a state."""
+    return dynamics.transitions @ (np.arange(dynamics.state_count) == state).astype(float)
+
+
+def plain_iteration(dynamics, rewards, gamma, steps):
+    values = np.zeros(dynamics.state_count)
+    for _ in range(steps):
+        q = rewards + gamma * (dynamics.transitions @ values)
+        values[dynamics.acting] = np.maximum.reduceat(q, dynamics.first_pair[dynamics.acting])
+    return values

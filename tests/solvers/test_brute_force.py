@@ -67,10 +67,10 @@ def test_discounted_values_match_a_linear_programme(gamma, method):
         dynamics, rewards = random_model(seed, 12, terminals=seed % 3)
         solution = optimise(dynamics, rewards, gamma, method=method)
         truth = linear_programme(dynamics, rewards, gamma)
-        assert solution.values == pytest.approx(truth, rel=1e-8, abs=1e-8)
+        assert solution.values == pytest.approx(truth, rel=1e-10, abs=solution.error_bound + 1e-10)
         gaps = truth[dynamics.pair_state] - rewards - gamma * (dynamics.transitions @ truth)
         assert solution.best[gaps < 1e-10].all()
-        assert not solution.best[gaps > 1e-4].any()
+        assert not solution.best[gaps > 1e-6 * max(1, np.abs(truth).max())].any()
 
 
 def test_policy_values_are_the_limit_of_the_expected_sum():

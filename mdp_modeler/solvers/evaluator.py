@@ -1,0 +1,72 @@
+"""Chooses, round by round, between sweeps and a linear solve to evaluate a policy."""
+
+from functools import cached_property
+
+import numpy as np
+
+from mdp_modeler.solvers.dynamics import Floats, Ints, size_of
+from mdp_modeler.solvers.linear import PolicySystem
+from mdp_modeler.solvers.problem import Problem
+from mdp_modeler.solvers.structure import is_narrow
+from mdp_modeler.solvers.sweeps import sweep
+
+_SWEEPS_PER_ROUND = 30
+# What a round costs besides its sweeps, and the most that a linear solve is taken to cost.
+_ROUND_IN_SWEEPS = 10
+_SOLVE_IN_SWEEPS = 1500
+# A trace of discount keeps the system solvable for a policy that never stops.
+_HIGHEST_GAMMA = 1 - 1e-14
+_MOST_STEPS = 1e11
+
+
+class Evaluator:
+    """Sweeps until that has cost as much as a linear solve would, then solves, and so on.
+
+    `solved` says which the last evaluation was.
+    """
+
+    def __init__(self, problem: Problem, policy: Ints) -> None:
+        self._problem, self._work = problem, 0.0
+        solve_cost = min(3 * np.sqrt(len(policy)), _SOLVE_IN_SWEEPS)
+        self._patience = 0 if is_narrow(problem.dynamics) else solve_cost
+        self.solved = False
+        self.best_policy, self._best_values = policy, np.full(len(policy), -np.inf)
+
+    def evaluate(self, policy: Ints, values: Floats, enough: float) -> tuple[Ints, Floats]:
+        """Better values for `policy`, or for a mended one if at gamma 1 it all but never stops."""
+        problem = self._problem
+        self.solved = self._work >= self._patience
+        if not self.solved:
+            values, sweeps = sweep(problem, policy, values, _SWEEPS_PER_ROUND, enough)
+            self._work += sweeps + _ROUND_IN_SWEEPS
+            return policy, values
+        self._work = 0.0
+        while True:
+            system = PolicySystem(problem.dynamics, policy, min(problem.gamma, _HIGHEST_GAMMA))
+            values = system.solve(problem.rewards_under(policy))
+            # A cost tells against dawdling, and a loop that pays is for policy iteration to find.
+            if problem.gamma < 1 or problem.rewards.max() < 0 or self.runs_away(values):
+                return policy, values
+            slow = system.solve(np.ones(len(policy))) > _MOST_STEPS
+            if not (slow & (policy != self.best_policy)).any():
+                return policy, values
+            policy = np.where(slow, self.best_policy, policy)
+
+    def runs_away(self, values: Floats) -> bool:
+        """Whether, at gamma 1, these values can only come from a loop that pays."""
+        return self._problem.gamma == 1 and bool(values.max() > 1e9 * self._largest_reward)
+
+    @cached_property
+    def _largest_reward(self) -> float:
+        return size_of(self._problem.rewards)
+
+    def hurry(self, share: float) -> None:
+        """Sweeps are getting nowhere, so bring the next solve nearer by this share of the wait."""
+        self._work += share * self._patience
+
+    def record(self, policy: Ints, values: Floats) -> bool:
+        """Keep a solved policy if it is the best so far, as it is until rounding takes over."""
+        better = bool((values - self._best_values).sum() > 1e-13 * np.abs(values).sum())
+        if better:
+            self.best_policy, self._best_values = policy, values
+        return better

@@ -24,6 +24,11 @@ def outcome_limit(max_states: int) -> int:
     return 20_000_000 + 10 * max_states
 
 
+def search_round_limit(max_states: int) -> int:
+    """How many rounds the search for reachable states may take; most take many steps each."""
+    return 10_000 + max_states // 500
+
+
 def model_file_limit(max_states: int) -> int:
     """The bytes that an NPZ file may unpack to. A CSV file may have half as many."""
     return 20 * outcome_limit(max_states)

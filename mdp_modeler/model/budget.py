@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from mdp_modeler.findings import Finding, Severity, SpecError, SpecPath
-from mdp_modeler.limits import horizon_limit, model_file_limit, outcome_limit
+from mdp_modeler.limits import horizon_limit, model_file_limit, outcome_limit, search_round_limit
 
 CHUNK_ROWS = 1 << 16
 """Rows worked on at once: enough to hide Python's overhead, and few enough to stay in cache."""
 
 _WORK_PER_OUTCOME = 8
+_FAIR_SAMPLE = 4_000_000
 
 
 class TooLarge(SpecError):
@@ -48,6 +49,17 @@ class Budget:
         if self.work + max(rows, foreseen / 2) > limit:
             self._refuse(f"the model has more than {limit:,} combinations to work through", path)
         self.work += int(rows)
+
+    def foresee(self, work: int, outcomes: int, factor: float) -> None:
+        """Refuse if a job whose start took this much, and is `factor` times as big, is far over."""
+        if work > _FAIR_SAMPLE:
+            self.spend(0, ("transition",), foreseen=work * (factor - 1))
+            self.check_outcomes(int(outcomes * factor / 3))
+
+    def check_rounds(self, rounds: int) -> None:
+        if rounds > (limit := search_round_limit(self.max_states)):
+            message = f"finding the model's states takes more than the limit of {limit:,} rounds"
+            self._refuse(f"{message}: a long, erratic path through a huge space", ("state",))
 
     def check_batch(self, rows: float, what: str, path: SpecPath) -> None:
         if rows > self.max_batch:

@@ -4,6 +4,7 @@ Breadth-first search pays Python's overhead once for each level, which is ruinou
 So the search guesses ahead, or sweeps the whole declared space, and then keeps what it can reach.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -12,60 +13,118 @@ from scipy.sparse import csr_array
 from mdp_modeler.expressions.columns import Array
 from mdp_modeler.model.budget import CHUNK_ROWS, Budget, TooLarge
 from mdp_modeler.model.expansion import Expander, Expansion
+from mdp_modeler.model.key_sets import KeySet, distinct
 from mdp_modeler.model.space import Space, positions
 from mdp_modeler.progress import report_progress
 from mdp_modeler.solvers.dynamics import Bools, Ints, marked
-from mdp_modeler.solvers.graph import depths, moves_between, search
+from mdp_modeler.solvers.graph import depths, moves_between
 
-_LEVEL_COST = 5000
-"""Python's overhead for one level of the search, in rows of work."""
-_DENSE_KEYS = 1 << 27
-_PATIENCE = 8
+_ROUND_COST = 5000
+"""Python's overhead for one round of the search, in rows of work."""
+_ROUNDS_BEFORE_GUESSING = 8
 _SMALL_AXES = 64
 
 
 def explore(expander: Expander, start: Array, deadline: int | None) -> Expansion:
     """The states within `deadline` steps of `start`, sorted. Those at it have no pairs."""
-    space, budget = expander.world.states, expander.budget
-    known, frontier = _KeySet(space), start
-    known.add(start)
-    parts: list[Expansion] = []
-    level = states = outcomes = 0
-    reach, may_sweep, guesses = 1.0, True, start[:0]
-    while len(frontier):
-        if may_sweep and level and _worth_sweeping(space, budget, level, states):
+    search, may_sweep = _Search(expander, start, deadline), True
+    while search.advance():
+        if may_sweep and search.worth_sweeping():
             may_sweep = False
             with suppress(TooLarge):
-                whole = sweep(Expander(expander.world, Budget(budget.max_states)))
+                whole = sweep(Expander(expander.world, Budget(expander.budget.max_states)))
                 break
-        act = level != deadline
-        part = _expanded(expander, np.union1d(frontier, guesses), outcomes, act)
-        if len(guesses):
-            part = _reached(part, frontier)
-            known.add(part.keys)
-        reach = 2 * len(part.keys) / len(frontier)
-        parts.append(part)
-        level, states, outcomes = level + 1, states + len(part.keys), outcomes + part.size
-        following = part.outcomes["moves"]["next"]
-        fresh = np.flatnonzero(~known.has(following))
-        frontier, first = np.unique(following[fresh], return_index=True)
-        known.add(frontier)
-        budget.check_states(states + len(frontier))
-        report_progress("Finding states", states)
-        if level >= _PATIENCE and deadline is None:
-            parents = part.keys[np.searchsorted(part.first_move(), fresh[first], "right") - 1]
-            guesses = _ahead(space, frontier, parents, reach, 4 * CHUNK_ROWS * states / budget.work)
-            guesses = guesses[~known.has(guesses)]
     else:
-        found = Expansion.joined(parts)
-        return found if len(parts) == 1 else found.take(np.argsort(found.keys))
-    parts.clear()
+        return _in_order(search.parts)
+    del search
     return _within(whole, start, deadline, expander)
+
+
+class _Search:
+    """A breadth-first search that takes several levels in a round where it guesses them right."""
+
+    def __init__(self, expander: Expander, start: Array, deadline: int | None) -> None:
+        self.parts: list[Expansion] = []
+        self._expander, self._deadline = expander, deadline
+        self._space, self._budget = expander.world.states, expander.budget
+        self._known = KeySet(self._space)
+        self._frontier, self._guesses = self._known.add(start), start[:0]
+        self._rounds = self._level = self._states = self._outcomes = 0
+
+    def advance(self) -> bool:
+        """Expand the frontier, and say whether there is another."""
+        self._budget.check_rounds(self._rounds)
+        if len(self._guesses):
+            parts = iter([self._guessed()])
+        else:
+            act = self._level != self._deadline
+            parts = _batches(self._expander, self._frontier, self._outcomes, act)
+        before, found = self._states, []
+        for part in parts:
+            self.parts.append(part)
+            self._states += len(part.keys)
+            self._outcomes += part.size
+            found.append(self._known.add(part.outcomes["moves"]["next"]))
+            self._budget.check_states(len(self._known))
+        report_progress("Finding states", self._states)
+        self._rounds, self._level = self._rounds + 1, self._level + 1
+        reach = 2 * (self._states - before) / len(self._frontier)
+        self._frontier = distinct(np.concatenate(found))
+        self._guesses = self._frontier[:0]
+        if self._rounds >= _ROUNDS_BEFORE_GUESSING and len(found) == 1 and len(self._frontier):
+            self._guess(reach)
+        return len(self._frontier) > 0
+
+    def worth_sweeping(self) -> bool:
+        """Whether the search has cost a fair share of a sweep, so that little can be lost."""
+        size, budget = self._space.size, self._budget
+        if size > budget.max_outcomes:
+            return False
+        cost = size * budget.work / self._states
+        share = 1 / 16 if size <= budget.max_states else 1
+        return budget.work + self._rounds * _ROUND_COST >= share * cost
+
+    def _guess(self, reach: float) -> None:
+        if self._deadline is not None:
+            reach = min(reach, self._deadline - self._level - 1)
+        part = self.parts[-1]
+        target = positions(self._frontier, part.outcomes["moves"]["next"])
+        move = np.zeros(len(self._frontier) + 1, np.intp)
+        move[target] = np.arange(len(target))
+        parents = part.keys[np.searchsorted(part.first_move(), move[:-1], "right") - 1]
+        room = 4 * CHUNK_ROWS * self._states / self._budget.work
+        guesses = _ahead(self._space, self._frontier, parents, reach, room)
+        self._guesses = guesses[~self._known.has(guesses)]
+
+    def _guessed(self) -> Expansion:
+        """The frontier, and the guesses that it leads to."""
+        keys = distinct(np.concatenate([self._frontier, self._guesses]))
+        try:
+            part = Expansion.joined(list(_batches(self._expander, keys, self._outcomes, True)))
+        except TooLarge:
+            # A guess may be to blame, and not a state that can be reached.
+            return Expansion.joined(
+                list(_batches(self._expander, self._frontier, self._outcomes, True))
+            )
+        steps = steps_from_start(part, self._frontier)
+        kept = steps >= 0
+        if self._deadline is not None:
+            # Levels must stay exact, so stop at the first one from which a move leaves the guesses.
+            following = part.outcomes["moves"]["next"]
+            leaves = (positions(keys, following) < 0) & ~self._known.has(following)
+            levels = np.repeat(steps, np.diff(part.first_move()))[leaves]
+            last = int(levels[levels >= 0].min(initial=self._deadline - self._level - 1))
+            kept &= steps <= last
+            self._level += last
+        self._known.add(keys[kept])
+        return part.take(np.flatnonzero(kept))
 
 
 def sweep(expander: Expander) -> Expansion:
     """Every declared state."""
-    return _expanded(expander, np.arange(expander.world.states.size), 0, True)
+    return Expansion.joined(
+        list(_batches(expander, np.arange(expander.world.states.size), 0, True))
+    )
 
 
 def steps_from_start(expansion: Expansion, start: Array) -> Ints:
@@ -73,23 +132,22 @@ def steps_from_start(expansion: Expansion, start: Array) -> Ints:
     return depths(_graph(expansion), _among(expansion, start))
 
 
-def _expanded(expander: Expander, keys: Array, outcomes: int, act: bool) -> Expansion:
-    parts, done = [], 0
+def _batches(expander: Expander, keys: Array, outcomes: int, act: bool) -> Iterator[Expansion]:
+    """The expander's batches, stopped as soon as the rest would clearly be over a limit."""
+    budget, done, made = expander.budget, 0, 0
+    worked = budget.work
     for part in expander.batches(keys, act=act):
-        parts.append(part)
-        expander.budget.check_outcomes(outcomes := outcomes + part.size)
-        if (done := done + len(part.keys)) < len(keys):
+        done, made = done + len(part.keys), made + part.size
+        budget.check_outcomes(outcomes + made)
+        if done < len(keys):
             report_progress("Expanding states", done, len(keys))
-    return Expansion.joined(parts)
+            budget.foresee(budget.work - worked, made, len(keys) / done)
+        yield part
 
 
-def _worth_sweeping(space: Space, budget: Budget, levels: int, states: int) -> bool:
-    """Whether the search has cost a fair share of a sweep, so that little can be lost."""
-    if space.size > budget.max_outcomes:
-        return False
-    cost = space.size * budget.work / states
-    share = 1 / 16 if space.size <= budget.max_states else 1
-    return budget.work + levels * _LEVEL_COST >= share * cost
+def _in_order(parts: list[Expansion]) -> Expansion:
+    found = Expansion.joined(parts)
+    return found if len(parts) == 1 else found.take(np.argsort(found.keys, kind="stable"))
 
 
 def _within(whole: Expansion, start: Array, deadline: int | None, expander: Expander) -> Expansion:
@@ -99,14 +157,8 @@ def _within(whole: Expansion, start: Array, deadline: int | None, expander: Expa
     acting = steps[kept] != deadline
     if acting.all():
         return whole if len(kept) == len(steps) else whole.take(kept)
-    parts = [whole.take(kept[acting]), _expanded(expander, whole.keys[kept[~acting]], 0, False)]
-    found = Expansion.joined(parts)
-    return found.take(np.argsort(found.keys))
-
-
-def _reached(part: Expansion, frontier: Array) -> Expansion:
-    order, _ = search(_graph(part), _among(part, frontier))
-    return part.take(np.sort(order))
+    at_deadline = _batches(expander, whole.keys[kept[~acting]], 0, False)
+    return _in_order([whole.take(kept[acting]), *at_deadline])
 
 
 def _among(expansion: Expansion, keys: Array) -> Bools:
@@ -144,24 +196,4 @@ def _ahead(space: Space, frontier: Array, parents: Array, reach: float, room: fl
             value = now[axis.name].astype(np.int64)
             columns[axis.name] = value[row] + stride * (value - before[axis.name])[row]
             inside &= (columns[axis.name] >= axis.low) & (columns[axis.name] <= axis.high)
-    return np.unique(space.encode(columns, len(row))[inside])
-
-
-class _KeySet:
-    """A bitmap where the space is small enough; its untouched pages take no memory."""
-
-    def __init__(self, space: Space) -> None:
-        self._flags = np.zeros(space.size, bool) if space.size <= _DENSE_KEYS else None
-        self._keys: set[int | bytes] = set()
-
-    def add(self, keys: Array) -> None:
-        if self._flags is None:
-            self._keys.update(keys.tolist())
-        else:
-            self._flags[keys] = True
-
-    def has(self, keys: Array) -> Bools:
-        if self._flags is not None:
-            return self._flags[keys]
-        distinct, which = np.unique(keys, return_inverse=True)
-        return np.fromiter(map(self._keys.__contains__, distinct.tolist()), bool)[which]
+    return distinct(space.encode(columns, len(row))[inside])

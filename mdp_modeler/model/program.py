@@ -99,7 +99,7 @@ class Program:
                     counts = np.broadcast_to(result.counts(), len(rows))
                     total = counts.sum(dtype=np.float64)
                     if total > 4 * CHUNK_ROWS and rows.origin[0] < rows.origin[-1]:
-                        budget.spend(0, step.path, foreseen=total * siblings)
+                        budget.spend(0, step.path, foreseen=total * max(siblings, 2))
                         parts = _parts(rows, counts)
                         pending += [(part, at, siblings * len(parts)) for part in reversed(parts)]
                         break

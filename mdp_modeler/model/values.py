@@ -52,9 +52,9 @@ def value_of(
     model: Model, policy: str = "optimal", *, method: Method = "auto", exact: bool = False
 ) -> Valuation:
     """Solve a model. Raises Divergent only if a state that can occur has no finite value."""
-    if policy == "optimal":
+    if policy == "optimal" and model.action_space.axes:
         return _valued(model, None, {}, method, exact)
-    weights, undefined = policy_weights(model, policy)
+    weights, undefined = policy_weights(model, "uniform" if policy == "optimal" else policy)
     unvalued = {}
     if undefined.any():
         steps = graph.steps_to(model.dynamics, undefined, weights > 0)

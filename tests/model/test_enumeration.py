@@ -160,6 +160,19 @@ def test_long_chains_are_found_whole(spec_of, variables, rules, states):
 
 
 @pytest.mark.parametrize(
+    ("strides", "states"),
+    [("{1: 1}", 3001), ("{1: 0.5, 2: 0.5}", 6001), ("{-1: 0.5, 1: 0.5}", 6001)],
+)
+def test_guessing_ahead_stops_at_the_horizon(spec_of, strides, states):
+    spec = spec_of(f"""
+        state: {{variables: {{x: {{type: int, low: -10**12, high: 10**12}}}}, start: {{x: 0}}}}
+        transition: {{let: {{d: {{choice: {strides}}}}}, next: {{x: x + d}}}}
+        discount: {{gamma: 1, horizon: 3000}}
+    """)
+    assert build_model(spec).state_count == states
+
+
+@pytest.mark.parametrize(
     ("start", "expected"),
     [
         ("uniform", {0: 1 / 3, 1: 1 / 3, 2: 1 / 3}),

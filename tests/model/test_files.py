@@ -60,6 +60,13 @@ def test_a_spreadsheets_file_gives_the_same_model(project, content):
     assert mdp.solve(with_file(project, "m.csv", content)).start_value == pytest.approx(VALUE)
 
 
+def test_an_accent_typed_apart_from_its_letter_is_the_same_name(project):
+    path = with_file(
+        project, "m.csv", CSV.replace("wait", "cafe\u0301"), SPEC.replace("wait", "café")
+    )
+    assert mdp.solve(path).start_value == pytest.approx(VALUE)
+
+
 def test_names_come_from_the_file(project):
     bare = SPEC.replace("names: [high, low], ", "").replace("names: [search, wait, recharge]", "")
     result = mdp.solve(with_file(project, "m.csv", CSV, bare))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -90,6 +91,11 @@ class _UnknownNameError(ValueError):
         return f"is not one of the spec's {noun}s; {suggestion(name, known)}"
 
 
+def _folded(name: str) -> str:
+    """Without letter case, and with accents composed, as macOS may leave them apart."""
+    return normalize("NFKC", name).casefold()
+
+
 class _Names:
     """The spec's names or, where it gives none, those of the file in order of appearance."""
 
@@ -98,7 +104,7 @@ class _Names:
         self.positions = {name: position for position, name in enumerate(declared or ())}
         self._folded: dict[str, int | None] = {}
         for name, position in self.positions.items():
-            self._folded[name.casefold()] = None if name.casefold() in self._folded else position
+            self._folded[_folded(name)] = None if _folded(name) in self._folded else position
 
     def position(self, cell: str) -> int:
         name = cell.strip()
@@ -107,8 +113,8 @@ class _Names:
         if not name:
             raise ValueError(f"is empty; write the {self._noun} on every row")
         if not self._declared:
-            return self.positions.setdefault(name, len(self.positions))
-        position = self.positions.get(name, self._folded.get(name.casefold()))
+            return self.positions.setdefault(normalize("NFC", name), len(self.positions))
+        position = self.positions.get(name, self._folded.get(_folded(name)))
         if position is None:
             raise _UnknownNameError(self._noun, name, self.positions)
         return position

@@ -1,0 +1,119 @@
+"""Lint on specs that can only be sampled, and on samples that come from elsewhere."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mdp_modeler as mdp
+from mdp_modeler.engine.linting import lint_dossier, lint_spec, open_dossier
+from mdp_modeler.engine.settings import Settings
+from mdp_modeler.evidence.measured.samples import Run, Samples, samples
+
+SPECS = Path(__file__).parent / "sampled_specs"
+
+
+def load(name, changes=None, **params):
+    return mdp.load(SPECS / f"{name}.mdp.yaml", params).changed(changes or {})
+
+
+def alarms(findings):
+    return [finding for finding in findings if finding.severity != "note"]
+
+
+@pytest.mark.parametrize("path", sorted(SPECS.iterdir()), ids=lambda path: path.name)
+def test_sound_control_tasks_pass_on_measured_evidence(path):
+    result = lint_spec(mdp.load(path), Settings())
+    assert alarms(result.findings) == []
+    assert result.verdicts["out-of-bounds"].basis == "measured"
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"progress": 1},
+        {"progress": 1, "prize": 0},
+        {"guide": 10},
+        {"near": 0.01},
+        {"effort": 0.2},
+        {"tick": 0.5, "fall": -10},
+    ],
+    ids=str,
+)
+def test_sound_rewards_for_a_point_mass(params):
+    assert alarms(mdp.lint(load("point-mass", **params))) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "rule"),
+    [
+        ("mountain-car", {"transition.next.x": "x + speed"}, "out-of-bounds"),
+        ("mountain-car", {"state.start.x": {"normal": [-0.5, 0.3]}}, "out-of-bounds"),
+        ("regulator", {"reward.terms.comfort.value": "-sqrt(error)"}, "invalid-spec"),
+        ("regulator", {"transition.next.error": {"bernoulli": "abs(error)"}}, "probability-sum"),
+        ("cartpole", {"action.allowed": "abs(angle) < 0.1"}, "dead-end"),
+        ("mountain-car", {"policies.swing.choose": "2"}, "out-of-bounds"),
+        ("mountain-car", {"state.start.x": {"uniform": [-0.6, 0.51]}}, "start-is-terminal"),
+        ("regulator", {"transition.kind": "deterministic"}, "claim-mismatch"),
+        ("pendulum", {"reward.terms.tilt.range": [-1, 0]}, "claim-mismatch"),
+        ("point-mass", {"params.prize": 100}, "reward-range"),
+        ("point-mass", {"params.prize": 0.001}, "drowned-outcome"),
+        ("point-mass", {"params.tick": 0.5, "params.fall": 0}, "failure-pays"),
+        ("point-mass", {"params.near": 0.5}, "reward-hacking"),
+        ("mountain-car", {"params.step_pay": 0, "params.prize": 1}, "sparse-reward"),
+    ],
+    ids=str,
+)
+def test_a_fault_is_one_measured_finding(name, changes, rule):
+    (finding,) = alarms(mdp.lint(load(name, changes)))
+    assert (finding.rule, finding.evidence) == (rule, "measured")
+    assert finding.witness["seed"] == 0
+    assert finding.witness["episodes"] > 100
+
+
+def test_a_stochastic_spec_needs_a_draw():
+    (finding,) = alarms(mdp.lint(load("pendulum", {"transition.kind": "stochastic"})))
+    assert finding.repair == {"transition.kind": "deterministic"}
+
+
+def test_the_pendulums_largest_cost():
+    (finding,) = mdp.lint(load("pendulum"))
+    assert finding.rule == "reward-magnitude"
+    assert finding.witness["reward"] == pytest.approx(-(np.pi**2 + 6.4 + 0.004), abs=0.1)
+
+
+def test_pay_for_progress_that_is_never_taken_back_is_farmed():
+    forward_only = "max(0, away - sqrt((next.x - 0.8) ** 2 + (next.y - 0.8) ** 2))"
+    spec = load("point-mass", {"reward.terms.closer.value": forward_only}, progress=5)
+    (finding,) = alarms(mdp.lint(spec))
+    assert (finding.rule, finding.path[-1]) == ("reward-hacking", "closer")
+    assert "in turn" in finding.witness["policy"]
+
+
+def test_a_model_over_the_limit_is_still_sampled(root):
+    spec = mdp.load(root / "examples/gridworld.mdp.yaml", {"size": 1000})
+    assert [f.rule for f in alarms(mdp.lint(spec, max_states=100))] == ["not-analysed"]
+    leaky = spec.changed({"transition.next.row": "max(row + 3 * moves[action][0], 0)"})
+    found = {finding.rule for finding in alarms(mdp.lint(leaky, max_states=100))}
+    assert found == {"not-analysed", "out-of-bounds"}
+
+
+def probed(root, step, last, length, **outcome):
+    """The arm's measured findings, if every episode of an environment paid this."""
+    changes = {f"outcome.{key}": value for key, value in outcome.items()}
+    spec = mdp.load(root / "examples/arm-reach.mdp.yaml").changed(changes)
+    rewards = np.tile([step] * (length - 1) + [last], 50).astype(float)
+    run = Run(rewards=rewards, lengths=np.full(50, length), ended=np.ones(50, bool))
+    dossier = open_dossier(spec, Settings())
+    dossier.seed(samples, Samples(7, (run,)))
+    found = lint_dossier(dossier, Settings()).findings
+    assert all(finding.witness["seed"] == 7 for finding in found)
+    return {finding.rule for finding in found}
+
+
+def test_samples_from_an_environment(root):
+    assert probed(root, 0.02, 1, 60) == set()
+    assert probed(root, -0.02, 50, 60) == {"reward-range", "reward-magnitude"}
+    assert probed(root, 5, 5, 60) == {"drowned-outcome"}
+    assert probed(root, -0.1, -0.1, 5) == set()
+    assert probed(root, -0.1, -0.1, 5, can_fail=True) == {"failure-pays"}

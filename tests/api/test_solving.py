@@ -162,7 +162,7 @@ def test_a_zero_row_forbids_its_action_and_the_arrays_are_left_alone():
     [
         ((P * 0.9, R, 0.9), "probability-sum"),
         ((P, R, 1.1), "gamma-range"),
-        ((P, R, 1), "divergent-return"),
+        ((P, R, 1), "undiscounted-infinite-horizon"),
         ((P, R[:2], 0.9), "invalid-spec"),
         (([[[1], [1, 0]]], R, 0.9), "invalid-spec"),
         (("P", R, 0.9), "invalid-spec"),

@@ -8,7 +8,6 @@ import pytest
 
 import mdp_modeler as mdp
 from mdp_modeler.evidence.markov import proofs
-from mdp_modeler.evidence.structure import sparsity
 from mdp_modeler.rules.registry import all_rules
 from mdp_modeler.spec.loading import load_text
 
@@ -300,13 +299,6 @@ def lock_chance(steps):
 def test_the_chance_of_a_sparse_success_is_exact():
     witness = only(spec_of("lock-with-effort"), "sparse-reward").witness
     assert witness["probability"] == pytest.approx(lock_chance(100), rel=1e-9)
-
-
-def test_a_bound_stands_in_where_stepping_would_be_slow(monkeypatch):
-    monkeypatch.setattr(sparsity, "_QUICK_WORK", 0)
-    witness = only(spec_of("lock-with-effort"), "sparse-reward").witness
-    assert not witness["exact"]
-    assert lock_chance(100) <= witness["probability"] < 1e-4
 
 
 def test_the_typical_reward_weighs_outcomes_by_their_chance():

@@ -7,32 +7,22 @@ import numpy as np
 from mdp_modeler.evidence.declared.roles import terms_in_role
 from mdp_modeler.evidence.dossier import Dossier
 from mdp_modeler.evidence.outcomes.routes import Route, shortest_way
+from mdp_modeler.evidence.structure.hitting import Chance, Hitting
 from mdp_modeler.evidence.structure.reach import live_pairs
 from mdp_modeler.limits import horizon_limit
 from mdp_modeler.model.model import Model
 from mdp_modeler.model.rewards import Potential, total_reward
 from mdp_modeler.model.values import policy_weights
-from mdp_modeler.progress import report_progress
 from mdp_modeler.solvers import graph
 from mdp_modeler.solvers.bellman import state_means
 from mdp_modeler.solvers.chains import induced_chain
-from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints, size_of
-from mdp_modeler.solvers.errors import Divergent, NotConverged
-from mdp_modeler.solvers.evaluation import evaluate
+from mdp_modeler.solvers.dynamics import Bools, Ints, size_of
 from mdp_modeler.solvers.solution import TIE, tied
-
-_QUICK_WORK = 100_000_000
-"""Rows that stepping may go through before one linear solve is tried in its place."""
-_STEP_COST = 5_000
-_NEGLIGIBLE = 1e-290
-"""Mass below this is dropped now and then, since subnormal numbers are slow."""
 
 
 @dataclass(frozen=True)
 class Rarity:
-    chance: float
-    exact: bool
-    """If not, `chance` is an upper bound."""
+    chance: Chance
     route: Route
     """A shortest way to success."""
 
@@ -54,9 +44,11 @@ def rare_success(dossier: Dossier, steps: int, threshold: float) -> Rarity | Non
     uniform = policy_weights(model, "uniform")[0]
     chain = induced_chain(model.dynamics, uniform * (distance > 0)[model.dynamics.pair_state])
     most = horizon_limit(dossier.max_states, chain.transitions.nnz)
-    chance, exact = _chance(chain, model.start, model.success, steps, threshold, most)
-    route = shortest_way(model, model.success) if chance < threshold else None
-    return Rarity(chance, exact, route) if route else None
+    chance = Hitting(chain, model.start, model.success, steps).chance(threshold, most)
+    if chance is None:
+        raise Undecided
+    route = shortest_way(model, model.success) if chance.value < threshold else None
+    return Rarity(chance, route) if route else None
 
 
 def _hinted(dossier: Dossier, model: Model, success: Bools) -> bool:
@@ -88,40 +80,3 @@ def _points_the_way(dossier: Dossier, model: Model, distance: Ints) -> bool:
     astray = dynamics.states_of(best & (after > by_chance[dynamics.pair_state] - 1e-6))
     guided = dynamics.states_of(best) & ~astray & on_the_way
     return bool(2 * guided.sum() > on_the_way.sum())
-
-
-def _chance(
-    chain: Dynamics, start: Floats, success: Bools, steps: int, enough: float, most: int
-) -> tuple[float, bool]:
-    """The chance and whether it is exact; anything from `enough` up may be given as `enough`."""
-    moves, acting = chain.transitions, chain.acting
-    onward, hit = moves[:, acting].T.tocsr(), moves @ success.astype(np.float64)
-    last = np.flatnonzero(hit)
-    mass, chance = start[acting], float(start[success].sum())
-    quick = _QUICK_WORK // (moves.nnz + _STEP_COST)
-    for step in range(steps):
-        if chance >= enough:
-            break
-        slow = step == quick and steps > 4 * quick
-        if slow and (bound := _upper_bound(chain, start, success, hit, steps)) < enough:
-            return bound, False
-        if step > most:
-            raise Undecided
-        chance += float(mass[last] @ hit[last])
-        mass = onward @ mass
-        if step % 32 == 31:
-            report_progress("Following the uniform policy", step, steps)
-            mass[mass < _NEGLIGIBLE] = 0
-            if mass.sum() <= 1e-9 * chance:
-                break
-    return (chance, True) if chance > _NEGLIGIBLE else (1e-280, False)
-
-
-def _upper_bound(chain: Dynamics, start: Floats, success: Bools, hit: Floats, steps: int) -> float:
-    """Chernoff's bound: P(T <= n) <= E[z^T] / z^n, where T is the time of the first success."""
-    discount = np.exp(-3 / steps)
-    try:
-        solution = evaluate(chain, discount * hit, discount, np.ones(chain.pair_count))
-    except (Divergent, NotConverged):
-        return 1.0
-    return float((start @ (solution.values + success) + solution.error_bound) * np.exp(3))

@@ -77,8 +77,9 @@ def prove(dossier: Dossier) -> Verdicts:
         return
     if found is None:
         return
-    odds = float(f"{1 / found.chance:.2g}")
-    once = f"{'about' if found.exact else 'at most'} once in {number(odds)} episodes"
+    chance, exact = found.chance.value, found.chance.exact
+    odds = float(f"{1 / chance:.2g}")
+    once = f"{'about' if exact else 'at most'} once in {number(odds)} episodes"
     yield RULE.finding(
         f"nothing guides the agent, and acting at random succeeds {once}",
         evidence=Basis.PROVED,
@@ -87,15 +88,15 @@ def prove(dossier: Dossier) -> Verdicts:
             (
                 "proved",
                 f"the uniform policy's chance of success within {counted(steps, 'step')} is "
-                f"{'' if found.exact else 'at most '}{number(found.chance, 3)}; "
+                f"{'' if exact else 'at most '}{number(chance, 3)}; "
                 f"the limit is {number(RARE)}",
             ),
             ("shortest way", spelt(model, found.route)),
         ),
         help=_HELP,
         witness={
-            "probability": found.chance,
-            "exact": found.exact,
+            "probability": chance,
+            "exact": exact,
             "steps": steps,
             "route": route_data(model, found.route),
         },

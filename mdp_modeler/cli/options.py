@@ -30,6 +30,15 @@ set_option = click.option(
 )
 """Passes `assignments: tuple[str, ...]`."""
 
+env_arg_option = click.option(
+    "--env-arg",
+    "env_args",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="An argument for making the environment. May be repeated.",
+)
+"""Passes `env_args: tuple[str, ...]`, for `env_arguments`."""
+
 fail_on_option = click.option(
     "--fail-on",
     type=click.Choice(FAIL_LEVELS, case_sensitive=False),
@@ -77,6 +86,14 @@ def format_option(*formats: str) -> Callable[[F], F]:
         show_default=True,
         help="The form of the output.",
     )
+
+
+def env_arguments(env_args: Iterable[str]) -> dict[str, Any]:
+    from mdp_modeler.spec.loading import parse_overrides
+    from mdp_modeler.spec.scalars import resolved_tree
+
+    arguments: dict[str, Any] = resolved_tree(parse_overrides(env_args, option="--env-arg"))
+    return arguments
 
 
 def open_spec(

@@ -73,15 +73,15 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+def parse_overrides(assignments: Iterable[str], option: str = "--set") -> dict[str, Any]:
     """The params that `NAME=VALUE` options set. Each value is YAML."""
     overrides: dict[str, Any] = {}
     for assignment in assignments:
         name, _, text = (part.strip() for part in assignment.partition("="))
         if not name or not text:
-            raise UsageError(f"--set takes NAME=VALUE, not {shown(assignment)}")
+            raise UsageError(f"{option} takes NAME=VALUE, not {shown(assignment)}")
         try:
-            reading = read(decoded(text, Source("--set")))
+            reading = read(decoded(text, Source(option)))
             refuse(reading.findings)
             overrides |= read_params({name: reading.source.tree})
         except SpecError as error:

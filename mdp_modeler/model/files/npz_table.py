@@ -35,7 +35,7 @@ def read_npz(spec: Spec, path: Path, budget: Budget) -> Table:
         arrays = load_arrays(path, ("P", "R"), budget)
         P, R = arrays["P"], arrays.get("R")
         if spec.action is None and P.ndim == 2:
-            P, R = P[None], R[None] if R is not None and R.shape == P.shape else R
+            P, R = with_action_axis(P, R)
         budget.check_outcomes(int(np.count_nonzero(P)))
         given = Matrices(P, R)
         actions = (spec.action.names if spec.action else (NO_ACTION,)) or numbered(len(P))
@@ -51,6 +51,11 @@ def read_npz(spec: Spec, path: Path, budget: Budget) -> Table:
         return at_file_key(spec, replace(finding, help=given.layout_hint() or finding.help))
 
     return given.table(states, actions, place)
+
+
+def with_action_axis(P: Array, R: Array | None) -> tuple[Array, Array | None]:
+    """The arrays of a process that has no actions, as those of one with a single action."""
+    return P[None], R[None] if R is not None and R.shape == P.shape else R
 
 
 def load_arrays(path: Path, names: Collection[str], budget: Budget) -> dict[str, Array]:

@@ -1,0 +1,135 @@
+"""`mdp-modeler init`."""
+
+import re
+import shlex
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import click
+
+from mdp_modeler.cli import options
+from mdp_modeler.cli.terminal import progress_shown, wants_colour
+from mdp_modeler.engine.discovery import SUFFIXES
+from mdp_modeler.findings import UsageError
+from mdp_modeler.output.escaping import terminal
+from mdp_modeler.output.starters.catalogue import TEMPLATES, template_text
+from mdp_modeler.output.starters.placeholders import placeholders
+
+_STDOUT = Path("-")
+_SOURCES = f"""\
+  --template NAME         {", ".join(TEMPLATES)}
+  --from-gym ID           a Gymnasium environment
+  --from-arrays FILE.npz  the arrays P and R"""
+
+
+@click.command("init")
+@click.argument("file", required=False, type=click.Path(path_type=Path, allow_dash=True))
+@click.option(
+    "--template",
+    type=click.Choice(TEMPLATES, case_sensitive=False),
+    help="Start from an example of this kind of task.",
+)
+@click.option(
+    "--from-gym", "env", metavar="ID", help="Start from a Gymnasium id or module:callable."
+)
+@options.env_arg_option
+@click.option(
+    "--from-arrays",
+    "arrays",
+    type=click.Path(path_type=Path),
+    metavar="FILE.npz",
+    help="Start from P of shape (A, S, S) and R.",
+)
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+def command(
+    file: Path | None,
+    template: str | None,
+    env: str | None,
+    env_args: tuple[str, ...],
+    arrays: Path | None,
+    force: bool,
+) -> None:
+    """Start a spec: by interview on a terminal, or from a template, an environment or arrays.
+
+    FILE is named after its source by default, and - is standard output. What only you can
+    justify is left as a TODO, which lint refuses.
+    """
+    from mdp_modeler.output.starters.saving import SCHEMA_LINE, require_free, save_spec
+
+    sources = [source for source in (template, env, arrays) if source is not None]
+    if len(sources) > 1:
+        raise UsageError(f"choose only one of:\n{_SOURCES}")
+    if env_args and env is None:
+        raise UsageError("--env-arg goes with --from-gym")
+    if not sources and (file == _STDOUT or not (sys.stdin and sys.stdin.isatty())):
+        raise UsageError(f"the interview needs a terminal and a file; or choose:\n{_SOURCES}")
+    path = file or _default_path(template or env, arrays)
+    if path != _STDOUT:
+        require_free(path, force=force)
+
+    text, warnings = _drafted(path, template, env, env_args, arrays)
+    for warning in warnings:
+        click.echo(terminal(f"warning: {warning}"), err=True)
+    if path == _STDOUT:
+        click.echo(text, nl=False)
+        return
+    text = SCHEMA_LINE + text
+    _, *schema = save_spec(path, text, force=force, inputs=[arrays] if arrays else [])
+    beside = f", and {schema[0]} for your editor" if schema else ""
+    click.echo(terminal(f"Wrote {path}{beside}."))
+    if not sources:
+        _lint(path)
+    _say_what_is_next(path, text)
+
+
+def _default_path(source: str | None, arrays: Path | None) -> Path:
+    if arrays:
+        return arrays.parent / f"{arrays.stem}{SUFFIXES[0]}"
+    name = re.sub(r"\W+", "-", (source or "").rpartition(":")[2]).strip("-").lower()
+    return Path(f"{name or 'task'}{SUFFIXES[0]}")
+
+
+def _drafted(
+    path: Path,
+    template: str | None,
+    env: str | None,
+    env_args: tuple[str, ...],
+    arrays: Path | None,
+) -> tuple[str, list[str]]:
+    """The spec's text, and any warnings about it."""
+    if template is not None:
+        return template_text(template), []
+    if arrays is not None:
+        from mdp_modeler.output.starters.from_arrays import spec_from_arrays
+
+        return spec_from_arrays(arrays, path)
+    if env is not None:
+        from mdp_modeler.bridges.gym.importing import spec_from_env
+
+        # What an environment prints must not end up in a spec on standard output.
+        with redirect_stdout(sys.stderr), progress_shown():
+            imported = spec_from_env(env, options.env_arguments(env_args))
+        return imported.text, imported.warnings
+    from mdp_modeler.cli.interview import interview
+
+    return interview(path), []
+
+
+def _lint(path: Path) -> None:
+    from mdp_modeler.api.linting import lint
+    from mdp_modeler.output.findings.formats import render_findings
+
+    colour = wants_colour(sys.stdout)
+    shown = render_findings(lint(path), "text", files=1, colour=colour)
+    click.echo(f"\n{shown}", color=colour)
+
+
+def _say_what_is_next(path: Path, text: str) -> None:
+    if left := list(placeholders(text)):
+        click.echo("Fill in each TODO:")
+    for line, key, request in left:
+        click.echo(terminal(f"  line {line}, {key}: {request}"))
+    click.echo(terminal(f"After any edit, run: mdp-modeler lint {shlex.quote(str(path))}"))
+    if not path.name.endswith(SUFFIXES):
+        click.echo(f"The hook and a search of folders only find files named *{SUFFIXES[0]}.")

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.dossier import Dossier, fact
 from mdp_modeler.evidence.outcomes import diagnosis
 from mdp_modeler.evidence.outcomes.causes import Behaviour, Shortfall
 from mdp_modeler.evidence.outcomes.measures import Standing
 from mdp_modeler.evidence.outcomes.routes import Route
 from mdp_modeler.evidence.outcomes.witness import ending, lap_of, route_data, spelt
-from mdp_modeler.evidence.repairs.remedies import Curable
-from mdp_modeler.evidence.repairs.search import Search
+from mdp_modeler.evidence.repairs.search import Repair, find_repair
 from mdp_modeler.findings import Basis, Finding, Severity
 from mdp_modeler.model.model import Model
 from mdp_modeler.phrasing import counted, listed, number, percent
@@ -21,10 +20,13 @@ from mdp_modeler.solvers.errors import Divergent, NotConverged
 from mdp_modeler.spec.models import Spec
 
 _UNSOLVED = Skipped("values that floating point can compute")
+_TOTAL_LOSS = 0.999
+_FAINTEST = 1e-6
 
+_SANITY = "expectation-failed"
 _SENSITIVE = (
     "claim-mismatch",
-    "expectation-failed",
+    _SANITY,
     "hidden-deadline",
     "memory-insufficient",
     "non-markov-state",
@@ -59,34 +61,38 @@ def diverging(dossier: Dossier, describe: Callable[[Model, Spec, Divergent], Fin
         yield _UNSOLVED
     elif error:
         finding = describe(diagnosis.trial_of(dossier).model, dossier.spec, error)
-        yield replace(finding, **repaired(dossier, error, finding.help))
+        yield replace(finding, **repaired(dossier, finding.help))
 
 
-def repaired(dossier: Dossier, fault: Curable, otherwise: str) -> dict[str, Any]:
+def repaired(dossier: Dossier, otherwise: str) -> dict[str, Any]:
     """The help and repair of a finding; `otherwise` is the help if no repair is found."""
-
-    def side_effects(changed: Dossier) -> tuple[str, ...] | None:
-        brought = {}
-        for rule in filter(None, map(all_rules().get, _SENSITIVE)):
-            if (level := _failure(rule, changed)) and not _failure(rule, dossier):
-                brought[rule.name] = level
-        # Sanity values follow the reward, so the user has to restate them after any repair.
-        errors = {name for name, level in brought.items() if level is Severity.ERROR}
-        return None if errors - {"expectation-failed"} else tuple(brought)
-
-    may_circle = not isinstance(fault, diagnosis.Circling) and bool(diagnosis.circling(dossier))
-    repair = Search(side_effects, may_circle).repair(dossier, fault)
+    repair = _repair(dossier)
     if repair is None:
         return {"help": otherwise}
     help = f"{repair.advice} (solved again to check)"
-    if others := [f"`{name}`" for name in repair.brings if name != "expectation-failed"]:
-        help += f"; that sets off {listed(others)}, as did every other repair that was tried"
-    if "expectation-failed" in repair.brings:
+    if others := [f"`{name}`" for name in repair.brings if name != _SANITY]:
+        help += f"; that sets off {listed(others)}, and no repair was found that sets off less"
+    if _SANITY in repair.brings:
         help += "; then update the values under `expect`"
     return {"help": help, "repair": repair.edits}
 
 
-def _failure(rule: Rule, dossier: Dossier) -> Severity | None:
+@fact
+def _repair(dossier: Dossier) -> Repair | None:
+    def side_effects(changed: Dossier) -> tuple[str, ...] | None:
+        brought = {}
+        for rule in map(all_rules().__getitem__, _SENSITIVE):
+            if (level := _failure(changed, rule)) and not _failure(dossier, rule):
+                brought[rule.name] = level
+        # Sanity values follow the reward, so most repairs need them restated.
+        errors = {name for name, level in brought.items() if level is Severity.ERROR}
+        return None if errors - {_SANITY} else tuple(brought)
+
+    return find_repair(dossier, side_effects)
+
+
+@fact
+def _failure(dossier: Dossier, rule: Rule) -> Severity | None:
     """How gravely a spec with a model fails a rule, unless the spec waives that."""
     if dossier.spec.process not in rule.processes:
         return None
@@ -103,13 +109,14 @@ def _failure(rule: Rule, dossier: Dossier) -> Severity | None:
 def proof_of(dossier: Dossier, fault: Shortfall, otherwise: str) -> dict[str, Any]:
     """All the fields of a shortfall's finding but its message and its place."""
     model, standing = diagnosis.trial_of(dossier).model, fault.standing
+    shape, honest = _behaviour(model, fault.honest, "that policy")
     return {
         "severity": Severity.ERROR if fault.grave else Severity.WARNING,
         "evidence": Basis.PROVED,
         "notes": (
             ("proved", _comparison(standing, dossier.spec.episode_limit)),
             _behaviour(model, fault.judged, "it"),
-            ("instead", _behaviour(model, fault.honest, "that policy")[1]),
+            ("instead", f"the loop {honest}" if shape == "loop" else honest),
         ),
         "witness": {
             "measure": standing.measure,
@@ -123,7 +130,7 @@ def proof_of(dossier: Dossier, fault: Shortfall, otherwise: str) -> dict[str, An
             "route": _behaviour_data(model, fault.judged),
             "honest": _behaviour_data(model, fault.honest),
         },
-        **repaired(dossier, fault, otherwise),
+        **repaired(dossier, otherwise),
     }
 
 
@@ -135,11 +142,11 @@ def culprit(fault: Shortfall) -> str:
 def shortcoming(standing: Standing) -> str:
     """What the judged policy does, worded to follow its name."""
     if standing.measure == "success":
-        if standing.achieved == 0:
-            return "never succeeds"
+        if standing.loss >= _TOTAL_LOSS:
+            return "almost never succeeds" if standing.achieved else "never succeeds"
         return f"gives up {percent(standing.loss)} of the success that is possible"
     score = "the score" if standing.stated else "the `outcome` and `cost` terms"
-    if standing.loss >= 0.999:
+    if standing.loss >= _TOTAL_LOSS:
         return f"does no better than random actions on {score}"
     return f"gives up {percent(standing.loss)} of what can be gained on {score}"
 
@@ -156,8 +163,10 @@ def route_note(model: Model, route: Route) -> tuple[str, str]:
 def _comparison(standing: Standing, limit: int | None) -> str:
     if standing.measure == "success":
         within = f" within {counted(limit, 'step')}" if limit else ""
+        faint = 0 < standing.achieved < _FAINTEST < standing.best
+        achieved = f"under {percent(_FAINTEST)}" if faint else percent(standing.achieved)
         return (
-            f"it succeeds {percent(standing.achieved)} of the time{within}; "
+            f"it succeeds {achieved} of the time{within}; "
             f"another policy succeeds {percent(standing.best)}"
         )
     discounted = f" (discounted by {standing.discount:.12g})" if standing.discount < 1 else ""

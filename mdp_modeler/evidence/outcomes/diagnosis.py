@@ -14,6 +14,7 @@ from mdp_modeler.evidence.outcomes.trial import Trial
 from mdp_modeler.evidence.round_numbers import GAMMAS
 from mdp_modeler.model.model import Model
 from mdp_modeler.solvers import graph
+from mdp_modeler.solvers.dynamics import marked
 from mdp_modeler.solvers.errors import Divergent, NotConverged
 from mdp_modeler.solvers.evaluation import evaluate
 from mdp_modeler.spec.models import Spec
@@ -82,6 +83,8 @@ def way_to_success(dossier: Dossier) -> Route | None:
 
 def out_of_reach(dossier: Dossier) -> bool:
     """Whether there is a success that no policy can reach within the episode limit."""
+    if dossier.spec.process != "mdp":
+        return False
     way, limit = way_to_success(dossier), dossier.spec.episode_limit
     if way is None:
         return trial_of(dossier).model.success is not None
@@ -99,7 +102,9 @@ def circling(dossier: Dossier) -> Circling | None:
     owed = optimum.circling & (optimum.values > optimum.tolerance)[dynamics.pair_state]
     way = shortest_way(trial.model, dynamics.states_of(owed), optimum.solution.best)
     assert way is not None
-    pair = int(dynamics.first_of(owed)[way.states[-1]])
+    pairs = np.flatnonzero(owed & (dynamics.pair_state == way.states[-1]))
+    staying = dynamics.transitions[pairs] @ marked(np.array(way.states[-1:]), dynamics.state_count)
+    pair = int(pairs[staying.argmax()])
     loop = graph.cycle_through(dynamics, pair, optimum.circling)
     route = into_loop(trial.model, loop, optimum.solution.best)
     return Circling(route, way.states[-1], float(optimum.values[way.states[-1]]))

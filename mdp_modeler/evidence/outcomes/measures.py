@@ -16,7 +16,7 @@ from mdp_modeler.solvers.evaluation import evaluate
 from mdp_modeler.solvers.horizon import solve_horizon
 from mdp_modeler.solvers.optimal import optimise
 from mdp_modeler.solvers.reachability import Reach, max_reach, min_reach, policy_reach
-from mdp_modeler.solvers.solution import TIE
+from mdp_modeler.solvers.solution import TIE, Solution
 
 FAR_SIGHTED = 0.9999
 """Discounts the score of a task that never ends, so that a short gamma cannot excuse itself."""
@@ -82,7 +82,7 @@ class Reaching:
         if self.model.deadline and self._steps:
             gain = dynamics.transitions @ (sign * targets)
             values, plan = most_within(dynamics, gain, self._steps, among=among, until=targets)
-            return Attained(self._from_start(targets + np.abs(values)), plan)
+            return Attained(self._from_start(np.where(targets, 1.0, np.abs(values))), plan)
         found = reach(dynamics, targets, pairs=among and among.at(0), within=self._steps)
         return Attained(self._from_start(found.probabilities), policy_plan(dynamics, found.policy))
 
@@ -98,6 +98,8 @@ class Scoring:
     model: Model
     gain: Floats
     discount: float
+    near: Solution | None = None
+    """A solution for similar gains, to start the search for the best from."""
 
     @cached_property
     def best(self) -> Attained:
@@ -133,9 +135,8 @@ class Scoring:
             )
         else:
             allowed = among.at(0) if among else np.ones(dynamics.pair_count, np.bool_)
-            solution = optimise(
-                dynamics.restricted(allowed), gain[allowed], self.discount, exact=True
-            )
+            part, near = dynamics.restricted(allowed), None if among else self.near
+            solution = optimise(part, gain[allowed], self.discount, exact=True, warm_start=near)
             policy = np.append(np.flatnonzero(allowed), -1)[solution.policy]
             values, plan = solution.values, policy_plan(dynamics, policy)
             error = solution.error_bound

@@ -14,12 +14,14 @@ from mdp_modeler.solvers.dynamics import Floats
 from mdp_modeler.solvers.linear import PolicySystem
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Returns:
     total: float | None
     """After `clip`. None if it is not finite."""
     by_term: dict[str, float]
     """Before `clip`. At gamma 1, up to the point where the policy enters a loop for good."""
+    visits: Floats
+    """How often it takes each pair, discounted."""
 
 
 def returns_of(model: Model, policy: Plan) -> Returns:
@@ -41,7 +43,7 @@ def returns_of(model: Model, policy: Plan) -> Returns:
         total = float(visits @ model.rewards)
         if last is not None and model.last_rewards is not None:
             total += float(last @ (model.last_rewards - model.rewards))
-    return Returns(total if finite else None, by_term)
+    return Returns(total if finite else None, by_term, visits)
 
 
 def _visits(model: Model, plan: Plan) -> tuple[Floats, bool]:

@@ -60,7 +60,9 @@ def likeliest_way(model: Model, policy: Bools, targets: Bools) -> Route | None:
         (1e-6 - np.log(chances), ends.astype(np.int32), first.astype(np.int32)),
         shape=(count + 1, count + 1),
     )
-    distances, parents = dijkstra(costs, indices=count, return_predecessors=True)
+    distances, parents, _ = dijkstra(
+        costs, indices=[count], return_predecessors=True, min_only=True
+    )
     distances = np.where(targets, distances[:count], np.inf)
     if not np.isfinite(distances).any():
         return None

@@ -149,7 +149,8 @@ class Trial:
 
     def scoring(self, discount: float) -> Scoring:
         key = (discount, None if self.model.score else tuple(self._real_weights.items()))
-        return self.shared.scoring.setdefault(key, Scoring(self.model, self._gain, discount))
+        near = self.shared.latest.solution if self.shared.latest else None
+        return self.shared.scoring.setdefault(key, Scoring(self.model, self._gain, discount, near))
 
     def _score_is_reward(self, discount: float) -> bool:
         paid = self.paid

@@ -8,8 +8,9 @@ import numpy as np
 
 from mdp_modeler.evidence.declared.remedies import longer_sight
 from mdp_modeler.evidence.outcomes.causes import Cause, Shortfall, paying_hints
-from mdp_modeler.evidence.outcomes.diagnosis import Circling, Fault, Indifferent
+from mdp_modeler.evidence.outcomes.diagnosis import Circling, Fault, Indifferent, never_ends
 from mdp_modeler.evidence.outcomes.distance import Distant
+from mdp_modeler.evidence.outcomes.optimum import without_potentials
 from mdp_modeler.evidence.outcomes.routes import Route
 from mdp_modeler.evidence.outcomes.trial import Trial
 from mdp_modeler.evidence.repairs import levers
@@ -25,7 +26,9 @@ Curable = Fault | Circling | Divergent | Route
 
 _RUNGS = 18
 """Of 1, 2, 5, 10, ...: six powers of ten."""
+_LEAPS = (0, 1, 3, 6, 9, 12, 17)
 _CHEAP_WORK = 20_000
+"""Up to this many outcomes, times any deadline, every rung is tried."""
 _BELOW_ONE = (0.99, 0.999, 0.9999)
 
 
@@ -33,6 +36,7 @@ _BELOW_ONE = (0.99, 0.999, 0.9999)
 class Remedies:
     spec: Spec
     trial: Trial
+    fault: Curable
     cures: Callable[[Model | None], bool]
     """Solves a changed model, and says whether it buys the outcome."""
 
@@ -40,13 +44,13 @@ class Remedies:
     def model(self) -> Model:
         return self.trial.model
 
-    def of(self, fault: Curable) -> Iterator[Change]:
-        match fault:
+    def __iter__(self) -> Iterator[Change]:
+        match fault := self.fault:
             case Route():
                 yield from self._more_time(len(fault.pairs))
             case Divergent():
-                if fault.kind == "+inf" and not self.trial.goal.endless:
-                    yield from self._quieter(self._hints_on(fault))
+                if self.spec.process == "mdp" and not never_ends(self.model, self.spec):
+                    yield from self._against_farming(fault)
                 yield from self._gammas(_BELOW_ONE)
             case Circling():
                 yield from self._gammas(_BELOW_ONE)
@@ -62,30 +66,33 @@ class Remedies:
                 yield from self._against_hacking(fault)
 
     def _against_hacking(self, fault: Shortfall) -> Iterator[Change]:
-        hints = [fault.term] if fault.term in self.trial.hints and fault.term else []
-        if self.model.clip is not None and fault.cause is Cause.OTHER:
-            yield levers.without_clip(self.model)
-        groups = [hints]
-        if fault.cause is Cause.OTHER and set(paying := paying_hints(self.trial)) - set(hints):
-            groups.insert(len(hints) if hints and hints[0] not in paying else 0, paying)
-        for group in groups:
-            yield from self._quieter(group, last_resort=False)
+        guilty = [name for name in self.trial.hints if name == fault.term]
+        groups = [guilty] if guilty else []
+        if fault.cause is Cause.OTHER:
+            # No one hint is to blame, so all that pay may have to change together.
+            paying = paying_hints(self.trial)
+            groups = [paying, *groups] if paying and paying != guilty else groups
+            yield from self._unclipped()
+        for hints in groups:
+            yield from self._quieter(hints)
         # Where the real terms are the yardstick, changing them would move the goalposts.
         if fault.standing.stated:
-            if fault.term and not hints and len(self.trial.paid.terms) > 1:
-                yield from self._lighter([fault.term])
+            yield from [] if guilty else self._lighter_culprit(fault)
             yield from self._pay_for(fault)
-        yield from (self._dropped(group) for group in groups if group)
+        yield from map(self._dropped, groups)
 
     def _against_failing(self, fault: Shortfall) -> Iterator[Change]:
         yield from self._ending("failure", lambda pay: pay.max() <= 0 > pay.min())
         yield from self._pay_for(fault)
-        if fault.term and len(self.trial.paid.terms) > 1:
-            yield from self._lighter([fault.term])
-        if self.model.clip is not None:
-            yield levers.without_clip(self.model)
-        if fault.term in self.trial.hints and fault.term:
-            yield self._dropped([fault.term])
+        yield from self._lighter_culprit(fault)
+        yield from self._unclipped()
+        yield from (self._dropped([name]) for name in self.trial.hints if name == fault.term)
+
+    def _against_farming(self, fault: Divergent) -> Iterator[Change]:
+        model, hints = self.model, self.trial.hints
+        if farmed := [name for name in hints if model.expected_pay(name)[fault.loop].sum() > 0]:
+            yield from self._quieter(farmed)
+            yield self._dropped(farmed)
 
     def _pay_for(self, fault: Shortfall) -> Iterator[Change]:
         """More pay for the very measure that is lost."""
@@ -111,11 +118,17 @@ class Remedies:
         usual = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
         yield from self._least(levers.ending_lever(model, when), usual / 2)
 
-    def _quieter(self, hints: list[str], *, last_resort: bool = True) -> Iterator[Change]:
-        if hints:
-            yield from self._lighter(hints)
-            yield from levers.as_potentials(self.spec, hints)
-            yield from [self._dropped(hints)] if last_resort else []
+    def _quieter(self, hints: list[str]) -> Iterator[Change]:
+        yield from self._lighter(hints)
+        yield from levers.as_potentials(self.spec, hints)
+
+    def _lighter_culprit(self, fault: Shortfall) -> Iterator[Change]:
+        if fault.term and len(self.trial.paid.terms) > 1:
+            yield from self._lighter([fault.term])
+
+    def _unclipped(self) -> Iterator[Change]:
+        if self.model.clip is not None:
+            yield levers.without_clip(self.model)
 
     def _lighter(self, names: list[str]) -> Iterator[Change]:
         weight = abs(self.model.terms[names[0]].weight)
@@ -123,10 +136,6 @@ class Remedies:
 
     def _dropped(self, names: list[str]) -> Change:
         return levers.with_weights(self.model, dict.fromkeys(names, 0))
-
-    def _hints_on(self, fault: Divergent) -> list[str]:
-        hints = self.trial.hints if self.spec.process == "mdp" else []
-        return [n for n in hints if self.model.expected_pay(n)[fault.loop].sum() > 0]
 
     def _gammas(self, gammas: Iterable[float]) -> Iterator[Change]:
         return (levers.with_gamma(self.model, gamma) for gamma in gammas)
@@ -148,18 +157,24 @@ class Remedies:
             )
 
     def _least(self, lever: Lever, start: float, *, up: bool = True) -> Iterator[Change]:
-        """The round size nearest to `start` that would still cure if it went a little less far."""
+        """A round size beyond `start` that would still cure if it went a little less far."""
         sizes = list(islice(round_above(start) if up else round_below(start), _RUNGS))
 
-        def enough(rung: int) -> bool:
-            return self.cures(lever(sizes[rung] / MARGIN if up else sizes[rung] * MARGIN).model)
+        def cautious(rung: int) -> Model | None:
+            return lever(sizes[rung] / MARGIN if up else sizes[rung] * MARGIN).model
 
-        # Too large a change can be a fault of its own, so a small model tries every rung.
-        work = self.model.dynamics.transitions.nnz * (self.model.deadline or 1)
-        stride = 1 if work <= _CHEAP_WORK else 3
-        found = next(filter(enough, range(stride - 1, len(sizes), stride)), None)
-        if found is not None:
-            lowest = found - stride + 1
-            while found > lowest and enough(found - 1):
-                found -= 1
-            yield lever(sizes[found])
+        rungs: Iterable[int] = range(len(sizes))
+        if self.model.dynamics.transitions.nnz * (self.model.deadline or 1) > _CHEAP_WORK:
+            # Solving is dear, so start where the witness's honest policy overtakes the other.
+            first = next((rung for rung in rungs if self._honesty_pays(cautious(rung))), 0)
+            rungs = (first + leap for leap in _LEAPS if first + leap < len(sizes))
+        for rung in rungs:
+            if self.cures(cautious(rung)):
+                yield lever(sizes[rung])
+                return
+
+    def _honesty_pays(self, model: Model | None) -> bool:
+        if model is None or not isinstance(self.fault, Shortfall):
+            return False
+        extra = self.fault.honest.returns.visits - self.fault.judged.returns.visits
+        return bool(extra @ without_potentials(model).rewards > 0)

@@ -1,6 +1,6 @@
 """Finds a change after which the spec, solved again, has no fault of outcome."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,59 +26,72 @@ class Repair:
     """The other rules that it sets off. Accepted only when every repair sets some off."""
 
 
-@dataclass(frozen=True)
-class Search:
-    side_effects: Callable[[Dossier], tuple[str, ...] | None]
-    """The other rules that a changed spec newly fails; None if that rules the change out."""
-    may_circle: bool
-    """Whether an endless tie may stay, as it is there already and has a finding of its own."""
+SideEffects = Callable[[Dossier], tuple[str, ...] | None]
+"""The other rules that a changed spec newly fails; None if that rules the change out."""
 
-    def repair(self, dossier: Dossier, fault: Curable, *, deeper: bool = True) -> Repair | None:
-        trial = diagnosis.trial_of(dossier)
 
-        def cures(model: Model | None) -> bool:
-            return model is not None and _buys_outcome(trial.varied(model))
+def find_repair(
+    dossier: Dossier, side_effects: SideEffects, *, deeper: bool = True
+) -> Repair | None:
+    """One repair for all of a spec's faults of outcome, so that no two can clash."""
+    trial, fault = diagnosis.trial_of(dossier), _first_fault(dossier)
+    if fault is None:
+        return None
 
-        found: list[Repair] = []
-        partial: list[tuple[Change, Dossier]] = []
-        for change, changed in _applied(dossier, Remedies(dossier.spec, trial, cures).of(fault)):
-            if not self._sound(changed):
-                partial.append((change, changed))
-            elif (brings := self.side_effects(changed)) is not None:
-                found.append(Repair(change.edits, change.advice, brings))
-                if not brings:
-                    break
-        if not found and deeper:
-            found += self._in_two_steps(partial[:_MOST_SECOND_TRIES])
-        return min(found, key=lambda repair: len(repair.brings), default=None)
+    def cures(model: Model | None) -> bool:
+        return model is not None and _buys_outcome(trial.varied(model))
 
-    def _in_two_steps(self, partial: list[tuple[Change, Dossier]]) -> Iterator[Repair]:
-        """One fault can hide another, and then the repair has to cure both."""
-        for change, changed in partial:
-            left = diagnosis.outcome_fault(changed) or diagnosis.circling(changed)
-            if left is None or isinstance(left, NotConverged):
-                continue
-            rest = self.repair(changed, left, deeper=False)
-            if rest and change.edits.keys().isdisjoint(rest.edits):
-                advice = f"{change.advice}, and {rest.advice}"
-                yield Repair(change.edits | rest.edits, advice, rest.brings)
-                return
+    found: list[Repair] = []
+    partial: list[tuple[Change, Dossier]] = []
+    for change, changed in _applied(dossier, Remedies(dossier.spec, trial, fault, cures)):
+        if not _sound(changed):
+            partial.append((change, changed))
+        elif (brings := side_effects(changed)) is not None:
+            found.append(Repair(change.edits, change.advice, brings))
+            if not brings:
+                break
+    if not found and deeper:
+        return _in_two_steps(partial[:_MOST_SECOND_TRIES], side_effects)
+    return min(found, key=lambda repair: len(repair.brings), default=None)
 
-    def _sound(self, changed: Dossier) -> bool:
-        if diagnosis.divergence(changed) or diagnosis.out_of_reach(changed):
-            return False
-        return changed.spec.process != "mdp" or (
-            _buys_outcome(diagnosis.trial_of(changed))
-            and (self.may_circle or not diagnosis.circling(changed))
-            and not diagnosis.too_distant(changed)
-        )
+
+def _in_two_steps(
+    partial: list[tuple[Change, Dossier]], side_effects: SideEffects
+) -> Repair | None:
+    """One fault can hide another, and then the repair has to cure both."""
+    for change, changed in partial:
+        rest = find_repair(changed, side_effects, deeper=False)
+        if rest and change.edits.keys().isdisjoint(rest.edits):
+            return Repair(
+                change.edits | rest.edits, f"{change.advice}, and {rest.advice}", rest.brings
+            )
+    return None
+
+
+def _first_fault(dossier: Dossier) -> Curable | None:
+    if diagnosis.out_of_reach(dossier):
+        # A deadline is part of the task, so only a time limit can be mended.
+        way, deadline = diagnosis.way_to_success(dossier), dossier.spec.deadline
+        return way if way and len(way.pairs) <= (deadline or len(way.pairs)) else None
+    fault = diagnosis.divergence(dossier) or diagnosis.outcome_fault(dossier)
+    return None if isinstance(fault, NotConverged) else fault or diagnosis.circling(dossier)
+
+
+def _sound(changed: Dossier) -> bool:
+    if diagnosis.divergence(changed) or diagnosis.out_of_reach(changed):
+        return False
+    return changed.spec.process != "mdp" or (
+        _buys_outcome(diagnosis.trial_of(changed))
+        and not diagnosis.circling(changed)
+        and not diagnosis.too_distant(changed)
+    )
 
 
 def _buys_outcome(trial: Trial) -> bool:
     return restores(trial) and not diagnosis.indifferent(trial)
 
 
-def _applied(dossier: Dossier, changes: Iterator[Change]) -> Iterator[tuple[Change, Dossier]]:
+def _applied(dossier: Dossier, changes: Iterable[Change]) -> Iterator[tuple[Change, Dossier]]:
     """The changes that leave a valid spec, each with that spec's dossier."""
     trial = diagnosis.trial_of(dossier)
     for change in changes:

@@ -46,7 +46,5 @@ def prove(dossier: Dossier) -> Verdicts:
                 route_note(model, fault.route),
             ),
             witness={"value": fault.value, "route": route_data(model, fault.route)},
-            **repaired(
-                dossier, fault, "use a gamma just below 1, or charge a little for each step"
-            ),
+            **repaired(dossier, "use a gamma just below 1, or charge a little for each step"),
         )

@@ -55,7 +55,7 @@ def prove(dossier: Dossier) -> Verdicts:
                 {"route": route_data(model, route)},
                 evidence=Basis.PROVED,
                 more=(("route", spelt(model, route)),),
-                **repaired(dossier, fault, _ADVICE),
+                **repaired(dossier, _ADVICE),
             )
         case Indifferent(gamma=float(gamma)):
             yield _too_short(
@@ -64,7 +64,7 @@ def prove(dossier: Dossier) -> Verdicts:
                 evidence=Basis.PROVED,
                 notes=(("proved", f"all actions tie, though at gamma {gamma} they do not"),),
                 witness={"gamma": model.gamma, "sufficient_gamma": gamma},
-                **repaired(dossier, fault, _ADVICE),
+                **repaired(dossier, _ADVICE),
             )
         case _:
             yield no_finding(dossier)

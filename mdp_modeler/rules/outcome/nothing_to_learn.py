@@ -51,6 +51,9 @@ def prove(dossier: Dossier) -> Verdicts:
         elif not model.rewards[model.reachable[model.dynamics.pair_state]].any():
             why = "every action pays 0 on average"
             help = "check the terms' conditions: a terminal state is only ever seen as `next`"
+            if model is not trial.model:
+                why += ", apart from potentials, which favour no policy"
+                help = "add a term that pays for the outcome"
         else:
             why = (
                 f"all actions tie in {counted(states, 'state')}; the start is worth {number(value)}"

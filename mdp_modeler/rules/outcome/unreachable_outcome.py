@@ -47,10 +47,10 @@ def prove(dossier: Dossier) -> Verdicts:
         yield RULE.finding(
             f"no policy can succeed{within}",
             evidence=Basis.PROVED,
-            path=("outcome", "success"),
-            label="never holds",
+            path=("discount", "horizon") if within else ("outcome", "success"),
+            label="" if within else "never holds",
             notes=(("proved", f"no success is among the {counted(states, 'reachable state')}"),),
-            help=f"{'raise `horizon`, or ' if within else ''}check this condition, and that no "
+            help=f"{'raise `horizon`, or ' if within else ''}check `outcome.success`, and that no "
             "wall, terminal state or forbidden action is in the way",
             witness={"reachable_states": states, "episode_limit": limit},
         )
@@ -64,7 +64,7 @@ def prove(dossier: Dossier) -> Verdicts:
             path=("discount", key),
             notes=(("proved", f"a shortest route is {spelt(model, way)}"),),
             witness={"steps": steps, "episode_limit": limit, "route": route_data(model, way)},
-            **repaired(dossier, way, help) if key == "time_limit" else {"help": help},
+            **repaired(dossier, help),
         )
 
 

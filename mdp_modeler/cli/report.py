@@ -84,4 +84,5 @@ def _inputs(spec: "Spec", settings: "Settings") -> list[Path]:
     from mdp_modeler.model.files.location import input_files
 
     configuration = (settings.root and settings.root / "pyproject.toml", settings.extra_schema)
-    return [*input_files(spec), *filter(None, configuration)]
+    redirected = [] if spec.source.path else filter(Path.is_file, [Path("/dev/stdin")])
+    return [*input_files(spec), *filter(None, configuration), *redirected]

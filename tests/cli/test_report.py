@@ -128,3 +128,18 @@ def test_the_bytes_depend_on_the_spec_alone(python, copy):
     odd = {"PYTHONHASHSEED": "7", "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     arguments = ("-m", "mdp_modeler", "report", other.name, "--format", "html")
     assert python(*arguments, cwd=other.parent, env=os.environ | odd).stdout == expected
+
+
+@pytest.mark.skipif(not Path("/dev/stdin").exists(), reason="standard input has no path here")
+def test_it_never_writes_over_a_spec_on_standard_input(python, copy):
+    spec = copy("examples/arm-reach")
+    before = spec.read_bytes()
+    with spec.open("rb") as stream:
+        result = python("-m", "mdp_modeler", "report", "-", "-o", spec, stdin=stream)
+    assert (result.returncode, spec.read_bytes()) == (2, before)
+
+
+def test_a_described_spec_loads_no_numpy(python, copy):
+    script = "import sys, mdp_modeler as m; m.report(sys.argv[1], 'html'); print(*sys.modules)"
+    modules = python("-c", script, copy("examples/arm-reach")).stdout.split()
+    assert b"jinja2" in modules and b"numpy" not in modules

@@ -1,4 +1,7 @@
-"""Puts the report together from a linted spec, and says when there can be none."""
+"""Puts the report together from a linted spec, and says when there can be none.
+
+Whatever needs a model is imported where it is used, so that a described spec loads no NumPy.
+"""
 
 from collections.abc import Iterator
 
@@ -11,9 +14,9 @@ from mdp_modeler.output.report.sections.dynamics import discount_blocks, transit
 from mdp_modeler.output.report.sections.flags import flag_blocks, tally
 from mdp_modeler.output.report.sections.reward import reward_blocks
 from mdp_modeler.output.report.sections.spaces import action_blocks, state_blocks
-from mdp_modeler.output.report.sections.values import value_blocks
 from mdp_modeler.output.report.sections.wording import code, constants, state_set
 from mdp_modeler.rules.training import not_analysed
+from mdp_modeler.spec.models import Outcome
 
 _PROCESSES = {
     "mdp": "Markov decision process",
@@ -41,20 +44,24 @@ def report_of(result: LintResult) -> Report:
         ("discount", "5. Discount", discount_blocks(dossier)),
         ("checks", "Checks", check_blocks(result)),
         ("flags", "Flags", flag_blocks(result)),
-        ("values", "Sanity values", value_blocks(dossier)),
     ]
+    if model := dossier.model:
+        from mdp_modeler.output.report.sections.values import value_blocks
+
+        parts.append(("values", "Sanity values", value_blocks(dossier, model)))
     sections = [Section(key, heading, list(blocks)) for key, heading, blocks in parts]
     title = dossier.spec.name.strip() or "Unnamed spec"
-    return Report(title, list(_opening(result)), [each for each in sections if each.blocks])
+    return Report(title, list(_opening(result)), sections)
 
 
 def _opening(result: LintResult) -> Iterator[Block]:
-    spec, outcome = result.dossier.spec, result.dossier.spec.outcome
+    spec = result.dossier.spec
+    outcome = spec.outcome or Outcome.model_construct()
     yield from (Paragraph(text) for text in (spec.task, spec.description) if text)
     yield Facts.of(
-        ("Outcome", outcome and outcome.description),
-        ("Success", outcome and state_set(outcome.success)),
-        ("Score", outcome and outcome.score and code(outcome.score)),
+        ("Outcome", outcome.description),
+        ("Success", state_set(outcome.success)),
+        ("Score", code(outcome.score) if outcome.score else None),
         ("Model", f"{_PROCESSES[spec.process]}, {_sort(result.dossier)}"),
         ("Parameters", constants(spec.params)),
         ("Flags", tally(result)),

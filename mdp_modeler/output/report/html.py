@@ -1,16 +1,19 @@
 """The report as one HTML page that needs no script and no network."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from mdp_modeler.output.escaping import one_line
 from mdp_modeler.output.report.blocks import Report, spans
-from mdp_modeler.output.report.pictures.picture import Picture
+
+if TYPE_CHECKING:
+    from mdp_modeler.output.report.pictures.picture import Picture
 
 
-def as_html(report: Report, pictures: Mapping[str, Sequence[Picture]]) -> str:
+def as_html(report: Report, pictures: Mapping[str, Sequence["Picture"]]) -> str:
     """`pictures` are by the key of the section or the flag that they follow."""
     templates = Environment(
         loader=PackageLoader(__package__),

@@ -26,11 +26,9 @@ from mdp_modeler.phrasing import number, shortened
 _MOST_POINTS = 400
 
 
-def pictures_of(result: LintResult) -> dict[str, list[Picture]]:
+def pictures_of(result: LintResult, model: Model) -> dict[str, list[Picture]]:
     """By the key of the section or the flag that they belong to."""
-    dossier, model = result.dossier, result.dossier.model
-    if model is None:
-        return {}
+    dossier = result.dossier
     solution = state_values(dossier) if model.terms else None
     pictures = {"values": [*_values(dossier, model, solution), *_against_gamma(dossier, model)]}
     for place, (finding, _) in enumerate(flagged(result)):

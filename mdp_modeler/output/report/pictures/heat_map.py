@@ -175,7 +175,7 @@ def _choices(
 
 def _fitted(value: float, size: float) -> str:
     texts = ("" if math.isnan(value) else number(value, digits) for digits in (4, 3, 2))
-    return next((text for text in texts if len(text) * 7.5 <= size), "")
+    return next((text for text in texts if len(text) * 8 <= size), "")
 
 
 def _brief(action: str, size: float) -> str:

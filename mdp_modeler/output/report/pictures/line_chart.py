@@ -73,8 +73,10 @@ def line_chart(
 
 
 def _levels(low: float, high: float) -> list[float]:
-    """Round heights that take in both values, no closer than their labels can tell apart."""
-    least = max((high - low) / 5, 1e-3 * max(abs(low), abs(high))) or 1
+    """Round heights that take in both values, and 0 too if the line is all but flat."""
+    if high - low < 0.01 * max(abs(low), abs(high)):
+        low, high = min(low, 0), max(high, 0)
+    least = (high - low) / 5 or 1
     step = next(round_above(least, margin=1), least)
     first = math.floor(low / step)
     return [step * i for i in range(first, max(math.ceil(high / step), first + 1) + 1)]

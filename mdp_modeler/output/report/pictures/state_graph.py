@@ -73,8 +73,9 @@ def state_graph(
     arcs: list[Arc] = []
     for step in sorted(moves, key=lambda step: roles[step] != "other"):
         words = _words(model, moves[step], chosen)
-        line, head, spots = _curve(places[step[0]], places[step[1]], step[::-1] in moves, gap)
         text = shortened(words[0], 16) + f" +{len(words) - 1}" * (len(words) > 1)
+        start, end = places[step[0]], places[step[1]]
+        line, head, spots = _curve(start, end, step[::-1] in moves, gap, brief=len(text) < 5)
         tip = f"{names[step[0]]} → {names[step[1]]}: {listed(words)}"
         arcs.append(
             Arc(
@@ -118,8 +119,10 @@ def _role(traces: list[Trace]) -> str:
     return "faulty" if any(trace.faulty for trace in traces) else "sound" if traces else ""
 
 
-def _curve(start: Point, end: Point, returned: bool, gap: float) -> tuple[str, str, list[Point]]:
-    """The line, its head, and places for its label. `gap` lies between ring neighbours."""
+def _curve(
+    start: Point, end: Point, returned: bool, gap: float, brief: bool
+) -> tuple[str, str, list[Point]]:
+    """The line, its head, and spots for its label. `gap` lies between ring neighbours."""
     if start == end:
         out = start / abs(start) if abs(start.imag) > abs(start.real) / 2 else -1j
         rim, far = out * _RADIUS, out * (_RADIUS + _LOOP)
@@ -135,7 +138,8 @@ def _curve(start: Point, end: Point, returned: bool, gap: float) -> tuple[str, s
     spots = [(1 - t) ** 2 * first + 2 * t * (1 - t) * pull + t**2 * last for t in _LABEL_SPOTS]
     if abs(last - first) < _SHORT:
         # A label would hide the line, so it stands beside it, clear of both states.
-        spots = [(first + last) / 2 - along * (42j + 14j * abs(along.imag))]
+        reach = 15 if brief else 42 + 14 * abs(along.imag)
+        spots = [(first + last) / 2 - along * reach * 1j]
     return f"M{xy(first)}Q{xy(pull)} {xy(last)}", arrowhead(last, last - pull), spots
 
 

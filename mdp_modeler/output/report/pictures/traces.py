@@ -44,4 +44,5 @@ def _numbers(model: Model, records: Sequence[Mapping[str, Any]]) -> list[int]:
         for axis in space.axes
     }
     known = space.encode(model.states, model.state_count)
-    return positions(known, space.encode(columns, len(records))).tolist()
+    numbers: list[int] = positions(known, space.encode(columns, len(records))).tolist()
+    return numbers

@@ -7,8 +7,6 @@ from mdp_modeler.evidence.declared.scenarios import scenario_returns
 from mdp_modeler.evidence.declared.shares import shares
 from mdp_modeler.evidence.dossier import Dossier
 from mdp_modeler.evidence.measured.samples import samples
-from mdp_modeler.evidence.measured.shares import measured_shares
-from mdp_modeler.evidence.policy_values import term_returns
 from mdp_modeler.output.report.blocks import (
     Block,
     Code,
@@ -30,6 +28,8 @@ def budget_blocks(dossier: Dossier) -> Iterator[Block]:
 
 
 def _earned(dossier: Dossier) -> Iterator[Block]:
+    from mdp_modeler.evidence.policy_values import term_returns
+
     returns, spec = term_returns(dossier), dossier.spec
     if not returns:
         return
@@ -48,6 +48,8 @@ def _earned(dossier: Dossier) -> Iterator[Block]:
 def _estimated(dossier: Dossier) -> Iterator[Block]:
     split, basis = shares(budget(dossier)), "These are estimates from the declared figures."
     if isinstance(split, Lacking) and (found := samples(dossier)):
+        from mdp_modeler.evidence.measured.shares import measured_shares
+
         split = measured_shares(dossier, found)
         basis = (
             f"These are estimates from the better of {counted(found.episodes, 'sampled episode')}."

@@ -8,7 +8,6 @@ from mdp_modeler.evidence.declared import scale
 from mdp_modeler.evidence.declared.budget import Lacking, budget
 from mdp_modeler.evidence.declared.roles import terms_in_role
 from mdp_modeler.evidence.declared.visibility import hidden_variables
-from mdp_modeler.evidence.structure.scale import reward_scale
 from mdp_modeler.findings import Basis, Severity
 from mdp_modeler.output.report.blocks import (
     Block,
@@ -21,7 +20,6 @@ from mdp_modeler.output.report.blocks import (
     named,
     worded,
 )
-from mdp_modeler.output.report.sections.values import loss_caveat, standings
 from mdp_modeler.phrasing import counted, number, percent
 
 PROVED, DECLARED = Status("proved"), Status("declared")
@@ -87,12 +85,15 @@ def _markov(result: LintResult) -> Passing:
 
 def _outcome(result: LintResult) -> Passing:
     dossier = result.dossier
-    paying = ["The outcome is paid by ", named(terms_in_role(dossier.spec, "outcome"))]
-    measures = standings(dossier) if dossier.model else []
-    if not measures:
-        return DECLARED, [paying, ", by the spec's own account."]
-    if not _proved(result, "reward-hacking") or not any(each.stated for each in measures):
-        advice = [
+    paying: Text = ["The outcome is paid by ", named(terms_in_role(dossier.spec, "outcome"))]
+    unproved: Passing = DECLARED, [paying, ", by the spec's own account."]
+    if dossier.model is None:
+        return unproved
+    from mdp_modeler.output.report.sections.values import loss_caveat, standings
+
+    measures = standings(dossier)
+    if measures and not any(each.stated for each in measures):
+        advice: Text = [
             "; state ",
             Code("outcome.success"),
             " or ",
@@ -100,6 +101,8 @@ def _outcome(result: LintResult) -> Passing:
             " to prove it.",
         ]
         return DECLARED, [paying, ". The reward was compared only with itself", advice]
+    if not measures or not _proved(result, "reward-hacking"):
+        return unproved
     loss = round(max(each.loss for each in measures), 6)
     if not loss:
         none = "No policy that is optimal for the reward gives up any of the outcome."
@@ -130,6 +133,8 @@ def _range(result: LintResult) -> Passing:
     if verdict.basis is Basis.MEASURED:
         return DECLARED, "It held in sampled episodes, which is no proof."
     if verdict.basis is Basis.PROVED:
+        from mdp_modeler.evidence.structure.scale import reward_scale
+
         found = reward_scale(result.dossier)
         return PROVED, _spread(found.extremes, found.typical) if found else _NO_STEP_REWARD
     declared = budget(result.dossier)

@@ -1,17 +1,16 @@
 """Sections 3 and 5: the transition and the discount."""
 
 from collections.abc import Iterator
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from mdp_modeler.evidence.dossier import Dossier
-from mdp_modeler.evidence.structure.claims import branching
-from mdp_modeler.model.flattening import transitions_of
-from mdp_modeler.model.model import Model
 from mdp_modeler.output.report.blocks import Block, Code, Facts, Paragraph, Table, Text, named
 from mdp_modeler.output.report.sections.wording import MOST_NAMES, code, constants, formula
 from mdp_modeler.phrasing import counted, number
 from mdp_modeler.spec.models import Draw, Transition
+
+if TYPE_CHECKING:
+    from mdp_modeler.model.model import Model
 
 _MOST_ROWS = 40
 _KINDS = {
@@ -32,7 +31,7 @@ def transition_blocks(dossier: Dossier) -> Iterator[Block]:
         ("Depends on", transition.depends_on and named(transition.depends_on, MOST_NAMES)),
         ("Model file", transition.file and Code(transition.file)),
         ("Environment", transition.env and [Code(transition.env), arguments]),
-        ("Size", model and _size(model)),
+        ("Size", _size(model) if model else None),
     )
     if transition.next:
         yield _rules(transition)
@@ -45,6 +44,8 @@ def _kind(dossier: Dossier) -> str:
     if transition.kind:
         return transition.kind
     if dossier.model:
+        from mdp_modeler.evidence.structure.claims import branching
+
         drawn = branching(dossier) is not None
     elif transition.next is not None:
         formulas = (*transition.let.values(), *transition.next.values())
@@ -54,7 +55,7 @@ def _kind(dossier: Dossier) -> str:
     return "stochastic" if drawn else "deterministic"
 
 
-def _size(model: Model) -> str:
+def _size(model: "Model") -> str:
     moves = counted(model.dynamics.transitions.nnz, "transition")
     pairs = counted(model.dynamics.pair_count, "state-action pair")
     return f"{pairs}, {moves}" if model.action_space.axes else moves
@@ -66,13 +67,16 @@ def _rules(transition: Transition) -> Table:
     return Table(["Name", "Value"], [[Code(name), code(formula(rules[name]))] for name in rules])
 
 
-def _moves(model: Model) -> Table:
-    moves, states = transitions_of(model), model.state_labels(np.arange(model.state_count))
+def _moves(model: "Model") -> Table:
+    from mdp_modeler.model.flattening import transitions_of
+
+    moves = transitions_of(model)
+    sources, targets = map(model.state_labels, (model.dynamics.pair_state[moves.pair], moves.next))
     rows: list[list[Text]] = [
         [
-            Code(states[model.dynamics.pair_state[moves.pair[row]]]),
+            Code(sources[row]),
             action and Code(action),
-            Code(states[moves.next[row]]),
+            Code(targets[row]),
             number(moves.probability[row]),
             number(moves.reward[row]) if model.terms else "",
         ]
@@ -95,7 +99,10 @@ def discount_blocks(dossier: Dossier) -> Iterator[Block]:
         ("Gamma", number(discount.gamma, 15)),
         ("Effective horizon", _effective_horizon(discount.gamma, horizon)),
         ("Horizon", length or _HORIZONS[str(horizon)]),
-        ("Time limit", limit and f"training cuts episodes off after {counted(limit, 'step')}"),
+        (
+            "Time limit",
+            f"training cuts episodes off after {counted(limit, 'step')}" if limit else "",
+        ),
         ("Justification", discount.justification),
     )
 

@@ -34,7 +34,9 @@ def tally(result: LintResult) -> str:
 
 def flag_blocks(result: LintResult) -> Iterator[Block]:
     flags = [_flag(place, *each) for place, each in enumerate(flagged(result))]
-    yield from flags or [Paragraph("None.")]
+    yield from flags
+    if not flags:
+        yield Paragraph("None.")
 
 
 def flag_key(place: int) -> str:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from mdp_modeler.evidence.declared.roles import role_of
 from mdp_modeler.evidence.dossier import Dossier
 from mdp_modeler.expressions import Expression
@@ -74,8 +72,10 @@ def _habit(dossier: Dossier, name: str, term: Term) -> _Habit:
         outcomes = model.outcomes
         midway = ~outcomes.ends & model.reachable[model.dynamics.pair_state][outcomes.pair]
         pay = model.outcome_pay(name)[midway]
-        varies = bool(pay.any() and np.mean(pay != np.quantile(pay, 0.5, method="lower")) >= _RARE)
-        return _Habit(name, role, bool(pay.any()), varies)
+        if not pay.any():
+            return _Habit(name, role, False, False)
+        pay.partition(middle := len(pay) // 2)
+        return _Habit(name, role, True, bool((pay != pay[middle]).mean() >= _RARE))
     if term.when != "step":
         endless = dossier.spec.discount is not None and dossier.spec.discount.horizon == "infinite"
         return _Habit(name, role, endless and term.when == "success", False)
@@ -120,7 +120,9 @@ def _terms(spec: Spec) -> Table:
 
 def _pays(term: Term) -> Text:
     if term.potential is not None:
-        potential = [", with Φ = ", code(term.potential)] if term.potential is not True else ""
+        potential: Text = (
+            [", with Φ = ", code(term.potential)] if term.potential is not True else ""
+        )
         return ["γΦ(s′) − Φ(s)", potential]
     if isinstance(term.value, Expression):
         return code(term.value)

@@ -43,7 +43,7 @@ def state_blocks(dossier: Dossier) -> Iterator[Block]:
         ("Terminal", state_set(state.terminal)),
         ("Markov", None if state.markov is None else "yes" if state.markov else "no"),
         ("Justification", state.justification),
-        ("Memory", state.memory and _memory(state.memory)),
+        ("Memory", _memory(state.memory) if state.memory else None),
     )
 
 
@@ -62,7 +62,7 @@ def action_blocks(dossier: Dossier) -> Iterator[Block]:
         ("Kind", f"{kind}, {size}" if size else kind),
         ("Actions", action.names and named(action.names, MOST_NAMES)),
         ("Dimensions", _dimensions(action.space)),
-        ("Allowed", action.allowed and code(action.allowed)),
+        ("Allowed", code(action.allowed) if action.allowed else None),
     )
 
 
@@ -120,9 +120,7 @@ def _state_size(dossier: Dossier, state: State) -> str:
         total = _dimensions(state.variables)
         seen = _dimensions({n: v for n, v in state.variables.items() if not v.hidden})
         fixed = total.replace(",", "").isdigit()
-        parts.append(
-            f"{total} dimension{'s' * (total != '1')}" if fixed else f"dimensions: {total}"
-        )
+        parts.append(f"{total} dimension{'s' * (total != '1')}" if fixed else f"varies, as {total}")
         if seen != total:
             parts[-1] += f", of which the agent sees {seen}"
     return "; ".join(parts) or "given by the model file"
@@ -155,7 +153,7 @@ def _dimensions(variables: Mapping[str, Variable]) -> str:
         if words := [size for size in shape if isinstance(size, str)]:
             open_ended.append(" × ".join([_large(count)] * (count > 1) + words))
         elif variable.type == "text" and not shape:
-            open_ended.append(f"the length of {name}")
+            open_ended.append(f"length({name})")
         else:
             fixed += count
     return " + ".join([_large(fixed)] * bool(fixed or not open_ended) + open_ended)

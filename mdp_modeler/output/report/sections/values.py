@@ -33,10 +33,8 @@ _UNCOMPUTABLE = "cannot be computed to 6 digits"
 _DIVERGENCES = {"+inf": "rises without bound", "-inf": "falls without bound"}
 
 
-def value_blocks(dossier: Dossier) -> Iterator[Block]:
-    model, spec = dossier.model, dossier.spec
-    if model is None:
-        return
+def value_blocks(dossier: Dossier, model: Model) -> Iterator[Block]:
+    spec = dossier.spec
     if spec.process == "chain":
         yield from _chain(model)
     elif spec.process == "mrp":
@@ -182,7 +180,8 @@ def _chain(model: Model) -> Iterator[Block]:
     )
     states = np.sort(np.argsort(-chain.long_run.round(12), kind="stable")[:MOST_NAMES])
     if len(states) < model.state_count:
-        yield Paragraph(f"The {len(states)} states in which it spends most time in the long run.")
+        states = states[chain.long_run[states] > 0]
+        yield Paragraph("Where it spends most of its time in the long run.")
     kinds = [chain.kind(label) for label in chain.classes.labels[states]]
     shares = bars([(percent(share), share) for share in chain.long_run[states].round(12).tolist()])
     rows = zip(map(Code, model.state_labels(states)), kinds, shares, strict=True)

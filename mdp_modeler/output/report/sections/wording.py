@@ -63,6 +63,8 @@ def constants(values: Mapping[str, Any]) -> Text:
 def _constant(value: Any, room: int) -> str:
     """At most about `room` characters, without ever spelling out the whole of a large table."""
     if not isinstance(value, Mapping | list | tuple):
+        if value is None:
+            return "null"
         if isinstance(value, float):
             return f"{value:.10g}"
         return str(value).lower() if isinstance(value, bool) else shortened(str(value), 100)

@@ -4,38 +4,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from mdp_modeler.evidence.dossier import Dossier, fact
+from mdp_modeler.evidence.dossier import Dossier
 from mdp_modeler.evidence.outcomes import diagnosis
 from mdp_modeler.evidence.outcomes.causes import Behaviour, Shortfall
 from mdp_modeler.evidence.outcomes.measures import Standing
 from mdp_modeler.evidence.outcomes.routes import Route
 from mdp_modeler.evidence.outcomes.witness import ending, lap_of, route_data, spelt
-from mdp_modeler.evidence.repairs.search import Repair, find_repair
 from mdp_modeler.findings import Basis, Finding, Severity
 from mdp_modeler.model.model import Model
-from mdp_modeler.phrasing import counted, listed, number, percent
-from mdp_modeler.rules.registry import all_rules
-from mdp_modeler.rules.rule import Passed, Rule, Side, Skipped, Verdicts
+from mdp_modeler.phrasing import counted, number, percent
+from mdp_modeler.rules.repairing import repaired
+from mdp_modeler.rules.rule import Passed, Skipped, Verdicts
 from mdp_modeler.solvers.errors import Divergent, NotConverged
 from mdp_modeler.spec.models import Spec
 
 _UNSOLVED = Skipped("values that floating point can compute")
 _TOTAL_LOSS = 0.999
 _FAINTEST = 1e-6
-
-_SANITY = "expectation-failed"
-_SENSITIVE = (
-    "claim-mismatch",
-    _SANITY,
-    "hidden-deadline",
-    "memory-insufficient",
-    "non-markov-state",
-    "reward-not-outcome",
-    "reward-range",
-    "sparse-reward",
-    "undiscounted-infinite-horizon",
-)
-"""The other rules that a change of reward or of gamma can set off."""
 
 
 def obstacle(dossier: Dossier) -> Skipped | None:
@@ -62,48 +47,6 @@ def diverging(dossier: Dossier, describe: Callable[[Model, Spec, Divergent], Fin
     elif error:
         finding = describe(diagnosis.trial_of(dossier).model, dossier.spec, error)
         yield replace(finding, **repaired(dossier, finding.help))
-
-
-def repaired(dossier: Dossier, otherwise: str) -> dict[str, Any]:
-    """The help and repair of a finding; `otherwise` is the help if no repair is found."""
-    repair = _repair(dossier)
-    if repair is None:
-        return {"help": otherwise}
-    help = f"{repair.advice} (solved again to check)"
-    if others := [f"`{name}`" for name in repair.brings if name != _SANITY]:
-        help += f"; that sets off {listed(others)}, and no repair was found that sets off less"
-    if _SANITY in repair.brings:
-        help += "; then update the values under `expect`"
-    return {"help": help, "repair": repair.edits}
-
-
-@fact
-def _repair(dossier: Dossier) -> Repair | None:
-    def side_effects(changed: Dossier) -> tuple[str, ...] | None:
-        brought = {}
-        for rule in map(all_rules().__getitem__, _SENSITIVE):
-            if (level := _failure(changed, rule)) and not _failure(dossier, rule):
-                brought[rule.name] = level
-        # Sanity values follow the reward, so most repairs need them restated.
-        errors = {name for name, level in brought.items() if level is Severity.ERROR}
-        return None if errors - {_SANITY} else tuple(brought)
-
-    return find_repair(dossier, side_effects)
-
-
-@fact
-def _failure(dossier: Dossier, rule: Rule) -> Severity | None:
-    """How gravely a spec with a model fails a rule, unless the spec waives that."""
-    if dossier.spec.process not in rule.processes:
-        return None
-    if rule.name == "undiscounted-infinite-horizon":
-        return rule.level if diagnosis.undiscounted_for_ever(dossier) else None
-    checks = (rule.checks[side] for side in (Side.DECLARED, Side.PROVED) if side in rule.checks)
-    levels = {f.severity for check in checks for f in check(dossier) if isinstance(f, Finding)}
-    if Severity.ERROR in levels:
-        return Severity.ERROR
-    warned = Severity.WARNING in levels and rule.name not in dossier.spec.waive
-    return Severity.WARNING if warned else None
 
 
 def proof_of(dossier: Dossier, fault: Shortfall, otherwise: str) -> dict[str, Any]:

@@ -345,3 +345,26 @@ def test_values_that_cannot_be_computed_are_no_pass(monkeypatch):
         rules = {finding.rule for finding in mdp.lint(corridor({"step": STEP}, gamma=gamma))}
         assert "not-analysed" in rules
         assert not rules & PROVED
+
+
+def test_a_witness_goes_to_where_the_policies_part_if_that_is_off_their_usual_way():
+    spec = mdp.load(
+        {
+            "state": {"names": ["well", "worn"], "start": "well"},
+            "action": {"names": ["run", "mend"]},
+            "transition": {
+                "table": {
+                    "well": {"run": {"well": 0.9, "worn": 0.1}},
+                    "worn": {"run": {"worn": 0.99, "well": 0.01}, "mend": "well"},
+                }
+            },
+            "reward": {"terms": {"pay": term("(state == well) - 2 * (action == mend)")}},
+            "discount": {"gamma": 0.5, "horizon": "infinite"},
+        }
+    )
+    (finding,) = proved(spec)
+    last = [finding.witness[route]["steps"][-1] for route in ("route", "honest")]
+    assert [(step["state"]["state"], step["action"]) for step in last] == [
+        ("worn", "run"),
+        ("worn", "mend"),
+    ]

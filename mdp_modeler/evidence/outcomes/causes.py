@@ -9,7 +9,7 @@ from mdp_modeler.evidence.outcomes.measures import Standing, above
 from mdp_modeler.evidence.outcomes.optimum import without_potentials
 from mdp_modeler.evidence.outcomes.plans import Plan, most_within
 from mdp_modeler.evidence.outcomes.returns import Returns, returns_of
-from mdp_modeler.evidence.outcomes.routes import Route, route_of
+from mdp_modeler.evidence.outcomes.routes import Route, parting, route_of
 from mdp_modeler.evidence.outcomes.trial import Comparison, Trial
 from mdp_modeler.evidence.outcomes.witness import lap_of
 from mdp_modeler.evidence.round_numbers import GAMMAS
@@ -78,9 +78,7 @@ def shortfall_of(trial: Trial) -> Shortfall | None:
     if not trial.falls_short:
         return None
     model, lost = trial.model, _weightiest(trial)
-    goal = model.success if lost.standing.measure == "success" else None
-    judged = Behaviour(route_of(model, lost.judged, shunning=goal), returns_of(model, lost.judged))
-    honest = Behaviour(route_of(model, lost.honest, goal), returns_of(model, lost.honest))
+    judged, honest = _behaviours(model, lost)
     suspects = _suspects(trial, judged.returns, honest.returns)
 
     found = Shortfall(Cause.OTHER, lost.standing, judged, honest)
@@ -97,6 +95,19 @@ def shortfall_of(trial: Trial) -> Shortfall | None:
         judged = replace(judged, route=route)
         return replace(found, cause=Cause.FAILURE, judged=judged, failing=failing)
     return found
+
+
+def _behaviours(model: Model, lost: Comparison) -> tuple[Behaviour, Behaviour]:
+    goal = model.success if lost.standing.measure == "success" else None
+    ours, theirs = route_of(model, lost.judged, shunning=goal), route_of(model, lost.honest, goal)
+    shown = [set((lap_of(route) or route).pairs) for route in (ours, theirs)]
+    if shown[0] == shown[1] and lost.regret is not None:
+        # The two differ only off their likeliest paths.
+        ours, theirs = parting(model, lost.judged, lost.honest, lost.regret)
+    return (
+        Behaviour(ours, returns_of(model, lost.judged)),
+        Behaviour(theirs, returns_of(model, lost.honest)),
+    )
 
 
 def paying_hints(trial: Trial) -> list[str]:

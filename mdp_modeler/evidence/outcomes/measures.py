@@ -46,6 +46,8 @@ class Attained:
     value: float
     plan: Plan
     error: float = 0.0
+    regret: Floats | None = None
+    """For the best score with no deadline, how much of it each pair gives up, up to a factor."""
 
 
 def above(loss: float, bar: float) -> bool:
@@ -128,7 +130,7 @@ class Scoring:
 
     def _extreme(self, among: Plan | None, sign: float) -> Attained:
         model, dynamics, unit = self.model, self.model.dynamics, sign * self._unit
-        gain, error = self.gain / unit, 0.0
+        gain, error, regret = self.gain / unit, 0.0, None
         if model.deadline:
             values, plan = most_within(
                 dynamics, gain, model.deadline, among=among, discount=self.discount
@@ -140,8 +142,9 @@ class Scoring:
             policy = np.append(np.flatnonzero(allowed), -1)[solution.policy]
             values, plan = solution.values, policy_plan(dynamics, policy)
             error = solution.error_bound
+            regret = None if among else values[dynamics.pair_state] - solution.q
         error += TIE * max(1.0, size_of(values))
-        return Attained(unit * float(model.start @ values) + 0.0, plan, self._unit * error)
+        return Attained(unit * float(model.start @ values) + 0.0, plan, self._unit * error, regret)
 
 
 def score_discount(model: Model, goal: Goal) -> float:

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from mdp_modeler.evidence.outcomes.plans import Plan
 from mdp_modeler.model.model import Model
 from mdp_modeler.solvers import graph
-from mdp_modeler.solvers.dynamics import Bools, Ints, marked
+from mdp_modeler.solvers.dynamics import Bools, Floats, Ints, marked
 
 LONGEST_ROUTE = 10_000
 
@@ -36,7 +36,7 @@ def route_of(
         pairs = policy.at(0)
         if shunning is not None:
             pairs = pairs & ~shunning[model.dynamics.pair_state]
-        if route := likeliest_way(model, pairs, toward):
+        if route := _likeliest_way(model, pairs, toward):
             return route
     if toward is not None:
         astray = ~graph.can_reach(model.dynamics, toward)
@@ -44,7 +44,23 @@ def route_of(
     return _walk(model, policy, toward, shunning)
 
 
-def likeliest_way(model: Model, policy: Bools, targets: Bools) -> Route | None:
+def parting(model: Model, judged: Plan, honest: Plan, regret: Floats) -> tuple[Route, Route]:
+    """The way to one of the judged policy's costliest choices, and each policy's step there."""
+    dynamics, taken = model.dynamics, judged.at(0)
+    visited = graph.reachable(dynamics, model.start > 0, taken)
+    cost = np.where(taken & visited[dynamics.pair_state], regret, -np.inf)
+    costly = dynamics.states_of(cost >= cost.max() / 2)
+    way = _likeliest_way(model, taken, costly) or Route([int((model.start * costly).argmax())], [])
+
+    def and_on(policy: Plan) -> Route:
+        pair = int(dynamics.first_of(policy.at(0))[way.states[-1]])
+        following = int(dynamics.transitions[[pair]].argmax())
+        return Route([*way.states, following], [*way.pairs, pair])
+
+    return and_on(judged), and_on(honest)
+
+
+def _likeliest_way(model: Model, policy: Bools, targets: Bools) -> Route | None:
     """The likeliest path from a start to `targets`, for a policy with one pair a state at most."""
     from scipy.sparse.csgraph import dijkstra
 

@@ -36,6 +36,8 @@ class Comparison:
     standing: Standing
     judged: Plan
     honest: Plan
+    regret: Floats | None = None
+    """By pair, where it is known: how much worse it is than the honest policy's."""
 
 
 @dataclass(eq=False)
@@ -167,7 +169,7 @@ class Trial:
             loss = (best.value - worst.value) / (best.value - uniform)
         stated = self.model.score is not None
         standing = Standing("score", worst.value, best.value, loss, stated, uniform, discount)
-        return Comparison(standing, worst.plan, best.plan)
+        return Comparison(standing, worst.plan, best.plan, best.regret)
 
     @property
     def _real_weights(self) -> dict[str, float]:

@@ -101,6 +101,8 @@ def _applied(dossier: Dossier, changes: Iterable[Change]) -> Iterator[tuple[Chan
             continue
         if changed.model is not None:
             goal = Goal.of(changed.spec)
-            changed.seed(diagnosis.trial_of, replace(trial, model=changed.model, goal=goal))
-            changed.seed(diagnosis.way_to_success, diagnosis.way_to_success(dossier))
+            # A rebuilt model may differ in the states that cannot occur.
+            if changed.model.dynamics.pair_count == trial.model.dynamics.pair_count:
+                changed.seed(diagnosis.trial_of, replace(trial, model=changed.model, goal=goal))
+                changed.seed(diagnosis.way_to_success, diagnosis.way_to_success(dossier))
             yield change, changed

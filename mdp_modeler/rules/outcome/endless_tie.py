@@ -29,7 +29,8 @@ RULE = Rule(
 def prove(dossier: Dossier) -> Verdicts:
     from mdp_modeler.evidence.outcomes.diagnosis import circling, divergence, trial_of
     from mdp_modeler.evidence.outcomes.witness import route_data
-    from mdp_modeler.rules.proofs import repaired, route_note
+    from mdp_modeler.rules.proofs import route_note
+    from mdp_modeler.rules.repairing import repaired
 
     if divergence(dossier):
         yield Skipped("finite values")

@@ -39,7 +39,8 @@ def prove(dossier: Dossier) -> Verdicts:
     from mdp_modeler.evidence.outcomes.diagnosis import Indifferent, outcome_fault, trial_of
     from mdp_modeler.evidence.outcomes.distance import Distant
     from mdp_modeler.evidence.outcomes.witness import route_data, spelt
-    from mdp_modeler.rules.proofs import culprit, no_finding, proof_of, repaired, shortcoming
+    from mdp_modeler.rules.proofs import culprit, no_finding, proof_of, shortcoming
+    from mdp_modeler.rules.repairing import repaired
 
     model = trial_of(dossier).model
     match fault := outcome_fault(dossier):

@@ -34,7 +34,7 @@ RULE = Rule(
 def prove(dossier: Dossier) -> Verdicts:
     from mdp_modeler.evidence.outcomes.diagnosis import out_of_reach, trial_of, way_to_success
     from mdp_modeler.evidence.outcomes.witness import route_data, spelt
-    from mdp_modeler.rules.proofs import repaired
+    from mdp_modeler.rules.repairing import repaired
 
     model, spec = trial_of(dossier).model, dossier.spec
     way, limit = way_to_success(dossier), spec.episode_limit

@@ -117,3 +117,24 @@ def test_samples_from_an_environment(root):
     assert probed(root, 5, 5, 60) == {"drowned-outcome"}
     assert probed(root, -0.1, -0.1, 5) == set()
     assert probed(root, -0.1, -0.1, 5, can_fail=True) == {"failure-pays"}
+
+
+@pytest.mark.parametrize("process", ["mrp", "chain"])
+def test_a_process_without_actions_is_sampled_too(process):
+    walk = {
+        "process": process,
+        "state": {"variables": {"x": {"type": "float", "low": -9, "high": 9}}, "start": {"x": 0}},
+        "transition": {"next": {"x": {"normal": ["x / 2", 1]}}},
+    }
+    if process == "mrp":
+        walk["reward"] = {"terms": {"height": {"value": "x"}}}
+        walk["discount"] = {"gamma": 0.9, "horizon": "infinite"}
+    assert mdp.lint(walk) == []
+    walk["transition"]["next"]["x"] = {"normal": ["x", 1]}
+    assert [finding.rule for finding in mdp.lint(walk)] == ["out-of-bounds"]
+
+
+def test_unbounded_and_restricted_actions_are_sampled():
+    changes = {"action.variables.heat": {"type": "float"}, "action.allowed": "heat * error <= 0"}
+    found = alarms(mdp.lint(load("regulator", changes)))
+    assert [finding.rule for finding in found] == ["action-bounds"]

@@ -59,7 +59,7 @@ def test_a_cut_off_is_no_ending_but_a_deadline_is(method, discount, value):
     tick = {"t": "min(t + 1, 2)" if "horizon" in discount else "t"}
     discount = {"gamma": 0.9, "horizon": "infinite", **discount}
     result = mdp.learn(
-        task({"t": whole(2)}, {"t": 0}, ["go"], tick, 1, **discount), method, episodes=500
+        task({"t": whole(2)}, {"t": 0}, ["go"], tick, 1, **discount), method, episodes=4000
     )
     assert (result.estimate, result.exact) == pytest.approx((value, value), abs=0.02)
 

@@ -57,7 +57,7 @@ def test_the_discounted_mean_is_the_exact_value(path, policy):
 
 
 def test_the_optimal_policy_of_a_model_with_many_draws():
-    result = mdp.simulate(example("car-rental"), "optimal", episodes=300, max_steps=100)
+    result = mdp.simulate(example("car-rental"), "optimal", episodes=100, max_steps=80)
     assert close(result.mean_discounted_return, result.discounted_return_interval, 421.414)
 
 

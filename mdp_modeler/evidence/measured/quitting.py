@@ -8,6 +8,8 @@ from mdp_modeler.evidence.declared.budget import PAID_ON, Budget, Lacking, budge
 from mdp_modeler.evidence.dossier import Dossier
 from mdp_modeler.evidence.measured import runs
 from mdp_modeler.evidence.measured.samples import Run, Samples
+from mdp_modeler.expressions import Expression
+from mdp_modeler.model.rewards import total_reward
 from mdp_modeler.solvers.dynamics import Bools, Floats
 from mdp_modeler.spec.models import Spec
 
@@ -101,11 +103,11 @@ def _sparing(spec: Spec, declared: Budget, run: Run, found: Samples) -> Floats:
         return run.rewards
     pay, actions = runs.paid_terms(spec, run), spec.action.space.keys() if spec.action else set()
     for term in declared.paid("step"):
-        reads = getattr(spec.terms[term.name].value, "names", frozenset())
-        if term.role == "cost" or actions & reads:
+        value = spec.terms[term.name].value
+        if term.role == "cost" or (isinstance(value, Expression) and actions & value.names):
             cheapest = max(each.pay[term.name].max() for each in found.runs)
             pay[term.name] = np.maximum(pay[term.name], min(0.0, cheapest))
-    return np.clip(np.sum([np.zeros(len(run.rewards)), *pay.values()], axis=0), *declared.clip)
+    return total_reward(pay.values(), declared.clip, len(run.rewards))
 
 
 def _declared_hopes(spec: Spec, declared: Budget, found: Samples) -> list[Hope]:

@@ -13,7 +13,9 @@ from mdp_modeler.solvers.bellman import state_maxima
 from mdp_modeler.solvers.dynamics import Floats
 from mdp_modeler.solvers.solution import tied
 
-LEAST_EPSILON = 0.1
+_FIRST_STEP_SIZE = 0.1
+"""Larger steps let each action's luckiest sample stand, and the maximum over them then misleads."""
+_LEAST_EPSILON = 0.1
 _CURIOUS_VISITS = 30
 """For each action: the visits to a state after which half of the choices there are greedy."""
 
@@ -51,6 +53,7 @@ class Controller:
         model, fixed, random = self._view.model, self._course.step_size, self._random
         gamma, deadline, on_policy = model.gamma, model.deadline, self._on_policy
         patience, total, time = self.counter.patience(gamma), 0.0, 0
+        delay = patience / _FIRST_STEP_SIZE
         node, draw = self._moves.start(random()), self._moves.draw
         row = self._row(node)
         going = bool(row.q)
@@ -66,7 +69,7 @@ class Controller:
                 later = following.q[chosen]
             else:
                 later = max(following.q)
-            rate = fixed or patience / (patience + row.updates[action])
+            rate = fixed or patience / (delay + row.updates[action])
             row.q[action] += rate * (reward + gamma * later - row.q[action])
             row.updates[action] += 1
             total += reward
@@ -107,7 +110,7 @@ class Controller:
         if epsilon is None:
             row.visits += 1
             epsilon = _CURIOUS_VISITS / (_CURIOUS_VISITS + row.visits / count)
-            epsilon = epsilon if epsilon > LEAST_EPSILON else LEAST_EPSILON
+            epsilon = epsilon if epsilon > _LEAST_EPSILON else _LEAST_EPSILON
         return int(self._random() * count) if self._random() < epsilon else self._best(row.q)
 
     def _best(self, q: list[float]) -> int:

@@ -101,7 +101,7 @@ class Counter:
         return due or not self.left
 
     def patience(self, gamma: float) -> float:
-        """An entry's step size on its n-th update is `patience / (patience + n - 1)`.
+        """An entry's step size tends to `patience / n` on its n-th update.
 
         A plain average forgets its first guesses far too slowly when values rest on other values.
         Twice the number of steps that a value looks ahead, as seen so far, forgets them as 1/n².

@@ -37,7 +37,7 @@ class Moves:
 
 
 def _plain(array: Array) -> Any:
-    return memoryview(np.ascontiguousarray(array))
+    return np.ascontiguousarray(array).data
 
 
 def _outcomes(view: View) -> tuple[Ints, Floats, Ints, Floats, Floats]:

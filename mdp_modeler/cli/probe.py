@@ -20,13 +20,7 @@ from mdp_modeler.phrasing import counted
 @click.option(
     "--env", metavar="ID", help="A Gymnasium id or module:callable.  [default: the spec's]"
 )
-@click.option(
-    "--env-arg",
-    "env_args",
-    metavar="NAME=VALUE",
-    multiple=True,
-    help="An argument for making the environment. May be repeated.",
-)
+@options.env_arg_option
 @click.option(
     "--steps",
     type=click.IntRange(1, MOST_PROBE_STEPS),
@@ -61,15 +55,13 @@ def command(
     """
     from mdp_modeler.api.environments import probe_spec
     from mdp_modeler.engine.linting import fails
-    from mdp_modeler.spec.loading import parse_overrides
-    from mdp_modeler.spec.scalars import resolved_tree
 
     try:
         spec, settings = options.open_spec(spec_file, assignments, max_states)
         settings = settings.overridden(
             select=select or None, ignore=ignore or None, fail_on=fail_on
         )
-        arguments = resolved_tree(parse_overrides(env_args))
+        arguments = options.env_arguments(env_args)
         # What an environment prints must not end up among the findings.
         with redirect_stdout(sys.stderr), progress_shown():
             result = probe_spec(spec, settings, env, arguments, steps, seed)

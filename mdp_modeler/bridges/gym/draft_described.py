@@ -79,7 +79,7 @@ def _bound(end: float) -> float:
 
 def _terms(run: Recording) -> list[str]:
     going_on, last = run.reward[~run.terminated], run.reward[run.terminated]
-    step = _pay(going_on) if len(going_on) else {"value": 0}
+    step: dict[str, Any] = _pay(going_on) if len(going_on) else {"value": 0}
     low, high = step.get("range") or [step["value"]] * 2
     terms = {"step": step}
     if len(last) and not low <= last.min() <= last.max() <= high:

@@ -105,7 +105,7 @@ class Layout:
                 normal,
             )
         # Rounded as an environment's own float32 would round them.
-        return np.where(self.whole, np.floor(rows), rows.astype(np.float32))
+        return np.asarray(np.where(self.whole, np.floor(rows), rows.astype(np.float32)))
 
 
 def _leaves(space: spaces.Space[Any], keys: tuple[Any, ...], role: str) -> Iterator[Leaf]:

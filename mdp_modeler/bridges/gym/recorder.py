@@ -21,6 +21,7 @@ Permitted = Callable[[Floats], Bools | None]
 LONGEST_EPISODE = 1000
 """Where an episode is abandoned, unless a limit says that it is meant to be longer."""
 _BATCH = 256
+_MOST_KEPT = 25_000_000
 _REPLAYED_STEPS = 1000
 
 
@@ -59,6 +60,8 @@ class _FrameLog:
         for row in rows:
             key = blake2b(row.data, digest_size=16).digest()
             self._codes.append(self._known.setdefault(key, len(self._known)))
+        if len(self._codes) * rows.shape[1] > _MOST_KEPT:
+            self._kept = None
         if self._kept is not None:
             self._kept.append(rows)
         self._pending.clear()
@@ -78,7 +81,9 @@ class Recorder:
         self._rng = np.random.default_rng(seed)
         self.observations = Layout(env.observation_space, "observation")
         self.actions = actions = Layout(env.action_space, "action")
-        self._time_limit = env.spec.max_episode_steps if env.spec else None
+        registered = env.spec
+        self._time_limit = registered.max_episode_steps if registered else None
+        self._rewrapped = bool(registered and registered.additional_wrappers)
         self._ask_mask = _mask_method(env)
         # A mask covers the choices of each counted element of the action, one after another.
         sizes = np.where(actions.counted, actions.high - actions.low + 1, 0).astype(np.int64)
@@ -117,6 +122,7 @@ class Recorder:
             truncated=truncated > 0,
             success=None if np.isnan(success).all() else success > 0,
             time_limit=self._time_limit,
+            rewrapped=self._rewrapped,
             breakdown=breakdown,
         )
 

@@ -82,6 +82,8 @@ class Recording:
     """`info["is_success"]`, if the environment ever gave it."""
     time_limit: int | None
     """The limit that the environment was registered with."""
+    rewrapped: bool
+    """Whether it has wrappers beyond the standard ones, which may cut episodes off sooner."""
     breakdown: Breakdown | None
 
     def __len__(self) -> int:

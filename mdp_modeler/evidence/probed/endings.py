@@ -37,8 +37,8 @@ class Endings:
         """Endings that come with the step count and not with the state."""
         run, spec = self._run, self._spec
         ends, goes_on = self._view.terminal
-        last = self._length == self._length.max()
-        unexplained = last & run.terminated & ~ends
+        last: Bools = self._length == self._length.max()
+        unexplained: Bools = last & run.terminated & ~ends
         if not run.terminated[last].all() or any(_is_clock(v) for v in spec.state.space.values()):
             return np.zeros(len(run), bool)
         stated = run.truncated | (self._length == (spec.episode_limit or 0))
@@ -66,7 +66,7 @@ class Endings:
             return len(np.unique(codes)) < len(codes) / 2
         values = standardised(run.frames.values[run.after])
         powers = np.hstack([values, values**2])
-        (error,) = residuals(powers, self._length[:, None] * 1.0, np.ones(len(run), bool))
+        (error,) = residuals(powers, self._length[:, None].astype(float), np.ones(len(run), bool))
         signs = np.hstack([values, -values, self._length[:, None] - error])
         return bool((signs[last].min(axis=0) > signs[earlier].max(axis=0)).any())
 
@@ -129,7 +129,9 @@ class Endings:
             )
             return
         lengths = np.unique(self._length[cuts]).tolist()
-        found = lengths[0] if len(lengths) == 1 else None if lengths else run.time_limit
+        if not lengths and (not run.rewrapped or self._length.max() > limit):
+            lengths = [run.time_limit]
+        found = lengths[0] if len(lengths) == 1 else None
         # A cut-off that comes after the deadline never happens.
         if found and found != limit and (found < limit or limit != spec.deadline):
             yield self._fault(

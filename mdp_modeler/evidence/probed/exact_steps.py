@@ -14,7 +14,9 @@ from scipy.special import gammaln
 
 from mdp_modeler.evidence.probed.betting import CONVINCING, log_mean, pooled_or_alone
 from mdp_modeler.evidence.probed.bounds import ROUNDING
-from mdp_modeler.evidence.probed.mismatch import model_mismatch, step_path
+from mdp_modeler.evidence.probed.masks import masks_show_hidden
+from mdp_modeler.evidence.probed.mismatch import StepPart, model_mismatch, step_path
+from mdp_modeler.evidence.probed.outcome import Untestable
 from mdp_modeler.evidence.probed.view import View, outcome
 from mdp_modeler.findings import Finding
 from mdp_modeler.model.model import Model
@@ -26,6 +28,7 @@ from mdp_modeler.spec.models import UNIFORM
 Belief = tuple[tuple[int, float], ...]
 """The states that fit the episode so far, with their probabilities."""
 
+_MOST_OUTCOMES = 1_500_000
 _TRUST = (1, 10, 100, 1000)
 """How many samples the model's own probabilities count for, in each rival that learns."""
 
@@ -73,6 +76,7 @@ class ExactSteps:
         self._forecasts: dict[tuple[Belief, int, bool], _Forecast] = {}
         self._impossible: list[tuple[int, _Forecast]] = []
         self._strange_starts: list[int] = []
+        self._spent = 0
         starts = np.flatnonzero(model.start)
         nothing = np.zeros(len(starts))
         self._start = self._forecast(0, starts, model.start[starts], nothing, nothing > 0)
@@ -93,14 +97,21 @@ class ExactSteps:
                 f"an episode starts in `{self._view.state(frame)}`, where the spec has none start"
             )
             yield model_mismatch(message, ("state", "start"), at=self._view.run.frame_moment(frame))
+        elif self._spent > _MOST_OUTCOMES:
+            raise Untestable(
+                "fewer possible results for each step; only the first steps were compared"
+            )
 
     def _follow(self) -> None:
-        run, deadline, belief = self._view.run, self._model.deadline, ()
+        run, deadline = self._view.run, self._model.deadline
+        belief: Belief = ()
         columns = (run.time, run.before, run.reward, run.terminated)
         rows = zip(*(column.tolist() for column in columns), strict=True)
         for step, (time, frame, reward, ends) in enumerate(rows):
             if not step % 1024:
                 report_progress("Comparing steps with the model", step, len(run))
+            if self._spent > _MOST_OUTCOMES:
+                return
             if not time:
                 belief = self._begin(step, self._seen[frame])
             came = _Result(self._seen[frame + 1], reward, ends)
@@ -120,7 +131,7 @@ class ExactSteps:
         return self._state_seen_as(seen)
 
     def _acts(self, state: int) -> bool:
-        return bool(self._model.dynamics.acting[state])
+        return bool(self._model.dynamics.action_counts[state])
 
     def _state_seen_as(self, seen: int) -> Belief:
         """After losing track: the state itself, if nothing is hidden."""
@@ -185,6 +196,7 @@ class ExactSteps:
     def _forecast(
         self, step: int, states: Ints, chances: Floats, rewards: Floats, ends: Bools
     ) -> _Forecast:
+        self._spent += len(states)
         weights: dict[_Result, dict[int, float]] = {}
         columns = (states, chances, self._looks[states], rewards, ends)
         for state, chance, seen, reward, ended in zip(*(c.tolist() for c in columns), strict=True):
@@ -206,7 +218,9 @@ class ExactSteps:
         run, likeliest = view.run, sorted(forecast.chances.items(), key=lambda each: -each[1])
         moved = self._seen[run.after[step]] not in {result.seen for result in forecast.chances}
         endings = {result.ends for result in forecast.chances}
-        part = "move" if moved else "reward" if run.terminated[step] in endings else "ending"
+        part: StepPart = (
+            "move" if moved else "reward" if run.terminated[step] in endings else "ending"
+        )
         expected = [f"{self._spelt(result)} ({percent(p)})" for result, p in likeliest]
         return model_mismatch(
             f"`{view.action(step)}` in `{view.state(run.before[step])}` leads to "
@@ -222,7 +236,8 @@ class ExactSteps:
 
     def _frequency_fault(self) -> Finding | None:
         forecasts = [f for f in self._forecasts.values() if f.counts and len(f.chances) > 1]
-        groups = [forecasts] if forecasts else []
+        # A mask that depends on what is hidden tells more of the state than the beliefs know.
+        groups = [forecasts] if forecasts and not masks_show_hidden(self._view.spec) else []
         if self._start_stated and not self._strange_starts and len(self._start.chances) > 1:
             groups.append([self._start])
         logs = [_rivals_wealth(group) for group in groups]

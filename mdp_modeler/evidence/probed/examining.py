@@ -32,7 +32,8 @@ def examine(dossier: Dossier, env: Env, steps: int, seed: int) -> Probed:
     """Seeds the dossier's `probed` and `samples`. Raises SpecError if the model is invalid."""
     examination = _Examination(dossier, env)
     run = examination.make(steps, seed)
-    dossier.seed(probed, examination.result)
+    result: Probed | None = examination.result
+    dossier.seed(probed, result)
     dossier.seed(samples, _samples(run) if len(run) and not run.breakdown else None)
     return examination.result
 
@@ -50,7 +51,9 @@ class _Examination:
         acted = self._matched(match_actions, recorder.actions)
         if self._world and observed and acted:
             masks = SpecMasks.of(self._world, observed, acted)
-        run = recorder.record(steps, self._spec.episode_limit or 0, masks and masks.allowed)
+        run = recorder.record(
+            steps, self._spec.episode_limit or 0, masks.allowed if masks else None
+        )
         result = self.result
         result.steps, result.episodes = len(run), len(run.reset_seeds)
         if run.breakdown:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from mdp_modeler.bridges.gym.recording import Recording
+from mdp_modeler.evidence.probed.bounds import outside
 from mdp_modeler.evidence.probed.markov_continuous import Gain, history_gain
 from mdp_modeler.evidence.probed.markov_discrete import (
     Dependence,
@@ -29,7 +31,7 @@ def markov_faults(view: View, timed: Bools) -> list[Finding]:
     if memory and memory.recurrent:
         return []
     frames = (memory and memory.frame_stack) or 1
-    usable = ~timed & (run.time >= frames - 1)
+    usable = ~timed & (run.time >= frames - 1) & ~_astray(run)
     if not usable.any():
         raise Untestable("episodes that last longer than the frame stack")
     if fault := _mask_fault(view, frames, usable):
@@ -43,6 +45,15 @@ def markov_faults(view: View, timed: Bools) -> list[Finding]:
         return []
     gain = history_gain(run, frames, usable)
     return [_gain_fault(view, gain)] if gain else []
+
+
+def _astray(run: Recording) -> Bools:
+    """The steps to and from a rare observation outside its space, which is a fault of its own."""
+    values, layout = run.frames.values, run.observations
+    if values is None:
+        return np.zeros(len(run), bool)
+    strays = np.asarray(outside(values, layout.low, layout.high).any(axis=1))
+    return np.asarray((strays[run.before] | strays[run.after]) & (strays.mean() < 0.1))
 
 
 def _mask_fault(view: View, frames: int, usable: Bools) -> Finding | None:

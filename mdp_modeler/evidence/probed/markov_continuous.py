@@ -19,14 +19,18 @@ from mdp_modeler.limits import PROBE_ELEMENTS
 from mdp_modeler.progress import report_progress
 from mdp_modeler.solvers.dynamics import Bools, Floats, Ints
 
-LEAST_GAIN = 0.02
+_LEAST_GAIN = 0.02
 """The share of a target's variance that history must explain."""
+_LEAST_FULL_GAIN = 0.002
+"""The same, if that is nine tenths of what the present leaves."""
 _LEAST_SIGNIFICANCE = 5.0
-_OVER_LEARNING = 5.0
-"""How many times the gain from four times the data history must bring."""
+_LEAST_LEARNING = 0.02
+"""The share of its error that more data is taken to remove, even if none is seen to go."""
 _FEATURES = 192
 _BLOCK = 25
 """Steps that are held out together, since neighbours in time are alike."""
+_ECHO = "what like actions brought earlier in the episode"
+_ECHO_STEPS = 8
 _FEWEST_STEPS = 1000
 _MOST_INPUTS = 60_000_000
 _MOST_ROWS = 50_000
@@ -47,7 +51,10 @@ class Gain:
 def history_gain(run: Recording, frames: int, usable: Bools) -> Gain | None:
     values = run.frames.values
     if values is None:
-        raise Untestable(f"observations that repeat, or that hold at most {PROBE_ELEMENTS} numbers")
+        raise Untestable(
+            f"observations that repeat, or that are small enough to keep: {PROBE_ELEMENTS} numbers "
+            "at most, and fewer in a long run"
+        )
     width = frames * (run.observations.size + run.actions.size)
     steps = np.flatnonzero(usable)[: min(_MOST_ROWS, _MOST_INPUTS // (8 * width))]
     if len(steps) < (needed := max(_FEWEST_STEPS, 20 * width)):
@@ -66,18 +73,20 @@ def history_gain(run: Recording, frames: int, usable: Bools) -> Gain | None:
     histories |= {steps_ago("observation", n): change(n) for n in (frames, frames + 1)}
     histories[steps_ago("reward", 1)] = run.ago(run.reward, 1, 0)[steps, None]
     histories["the episode's first observation"] = values[(run.before - run.time)[steps]]
-    histories["the time since the reset"] = run.time[steps, None] * 1.0
-    blocks = group_rows([run.episode[steps], run.time[steps] // _BLOCK])[1]
-    contest = _Contest(histories, blocks, np.random.default_rng(run.seed))
+    histories["the time since the reset"] = run.time[steps, None].astype(float)
+    contest = _Contest(run, steps, histories, action(0))
 
     # Of an element's next value and its change, the steadier is the fairer measure.
     moves = np.where((after - now).std(axis=0) < after.std(axis=0), after - now, after)
+    # A few collisions would otherwise make up all of the variance.
+    low, high = np.quantile(moves, [0.02, 0.98], axis=0)
+    moves = moves.clip(low - (high - low) / 2, high + (high - low) / 2)
     sizes = np.abs(after).max(axis=0)
     report_progress(_TASK, 0, 2)
     gain = contest.best(present, dict(enumerate(moves.T)), sizes)
     report_progress(_TASK, 1, 2)
     results: dict[int | str, Floats] = {"reward": run.reward[steps]}
-    results["ending"] = run.terminated[steps] * 1.0
+    results["ending"] = run.terminated[steps].astype(float)
     sizes = np.array([np.abs(run.reward).max(), 1])
     return gain or contest.best([*present, moves], results, sizes)
 
@@ -91,10 +100,12 @@ def _inputs(layout: Layout, rows: Floats) -> Floats:
 
 class _Contest:
     def __init__(
-        self, histories: dict[str, Floats], blocks: Ints, rng: np.random.Generator
+        self, run: Recording, steps: Ints, histories: dict[str, Floats], actions: Floats
     ) -> None:
         self._histories = {name: standardised(columns) for name, columns in histories.items()}
-        self._rng, self._blocks = rng, blocks
+        self._actions, self._episode = standardised(actions), run.episode[steps]
+        self._rng = rng = np.random.default_rng(run.seed)
+        self._blocks = blocks = group_rows([self._episode, run.time[steps] // _BLOCK])[1]
         lot = (rng.permutation(blocks.max() + 1) / (blocks.max() + 1))[blocks]
         self._train, self._quarter, self._test = lot < 0.7, lot < 0.175, lot >= 0.7
 
@@ -107,7 +118,8 @@ class _Contest:
         if not varying:
             return None
         targets = standardised(np.array(list(varying.values())).T)
-        present, past = standardised(np.hstack(given)), np.hstack(list(self._histories.values()))
+        histories = self._histories | {_ECHO: self._echoes(targets)}
+        present, past = standardised(np.hstack(given)), np.hstack(list(histories.values()))
         own = features(present, _FEATURES, self._rng)
         joint = features(np.hstack([present, past]), _FEATURES, self._rng)[:, present.shape[1] :]
         design = np.hstack([own, joint])
@@ -115,22 +127,43 @@ class _Contest:
         if not self._clear(alone[self._test], helped[self._test]).any():
             return None
 
-        coarse = self._finished(present, own, targets, self._quarter)
         finer = features(present, 4 * _FEATURES, self._rng)
-        fine = self._finished(present, finer, targets, self._train)
-        aided = self._finished(present, np.hstack([finer, joint]), targets, self._train)
-        before, without, after = (np.mean(each**2, axis=0) for each in (coarse, fine, aided))
+        before = _squared(self._present_alone(present, own, targets, self._quarter))
+        fine = self._present_alone(present, finer, targets, self._train)
+        (aided,) = residuals(np.hstack([finer, joint]), targets, self._train)
+        aided = corrected(present, aided, self._train, self._test)
+        without, after = _squared(fine), _squared(aided)
         gain = without - after
-        passed = self._clear(fine, aided) & (gain > _OVER_LEARNING * (before - without))
+        # What four times the data brought, further data would bring again: the more often, the
+        # more inputs there are.
+        learning = np.maximum(before - without, _LEAST_LEARNING * without)
+        passed = self._clear(fine, aided) & (gain > (4 + present.shape[1] / 4) * learning)
         if not passed.any():
             return None
         best = int(np.where(passed, gain, 0).argmax())
-        history = self._most_telling(present, own, targets[:, [best]])
+        history = self._most_telling(histories, present, own, targets[:, [best]])
         shares = min(float(without[best]), 1.0), float(after[best])
         return Gain(history, list(varying)[best], *shares, int(self._test.sum()))
 
-    def _finished(self, present: Floats, design: Floats, targets: Floats, train: Bools) -> Floats:
-        return corrected(present, residuals(design, targets, train)[0], train, self._test)
+    def _echoes(self, targets: Floats) -> Floats:
+        """What like actions brought in the last few steps, which shows a hidden gain or goal."""
+        echoes = np.zeros(targets.shape)
+        for lag in range(1, _ECHO_STEPS + 1):
+            likeness = (self._actions[lag:] * self._actions[:-lag]).sum(axis=1)
+            likeness *= self._episode[lag:] == self._episode[:-lag]
+            echoes[lag:] += likeness[:, None] * targets[:-lag]
+        return standardised(echoes)
+
+    def _present_alone(
+        self, present: Floats, design: Floats, targets: Floats, train: Bools
+    ) -> Floats:
+        """Held-out errors of the best of several widths, since a wide fit learns noise too."""
+        widths = [max(design.shape[1] // part, present.shape[1]) for part in (1, 4, 16, 10**6)]
+        fits = np.hstack(residuals(design, targets, train, *widths))
+        errors = corrected(present, fits, train, self._test).reshape(
+            -1, len(widths), targets.shape[1]
+        )
+        return errors[:, _squared(errors).argmin(axis=0), np.arange(targets.shape[1])]
 
     def _clear(self, alone: Floats, helped: Floats) -> Bools:
         """The targets whose gain is sizeable, and spread over many blocks."""
@@ -138,15 +171,22 @@ class _Contest:
         by_block = np.zeros((self._blocks.max() + 1, gains.shape[1]))
         np.add.at(by_block, self._blocks[self._test], gains - gains.mean(axis=0))
         noise = np.linalg.norm(by_block, axis=0)
-        clear: Bools = gains.sum(axis=0) > np.maximum(
-            LEAST_GAIN * len(gains), _LEAST_SIGNIFICANCE * noise
-        )
+        gain, left = gains.mean(axis=0), _squared(helped)
+        sizeable = gain > np.where(gain > 9 * left, _LEAST_FULL_GAIN, _LEAST_GAIN)
+        clear: Bools = sizeable & (gains.sum(axis=0) > _LEAST_SIGNIFICANCE * noise)
         return clear
 
-    def _most_telling(self, present: Floats, own: Floats, target: Floats) -> str:
+    def _most_telling(
+        self, histories: dict[str, Floats], present: Floats, own: Floats, target: Floats
+    ) -> str:
         def error(name: str) -> float:
-            joint = features(np.hstack([present, self._histories[name]]), 32, self._rng)
+            joint = features(np.hstack([present, histories[name]]), 32, self._rng)
             left = residuals(np.hstack([own, joint]), target, self._train)[0]
             return float(np.mean(left[self._test] ** 2))
 
-        return min(self._histories, key=error)
+        return min(histories, key=error)
+
+
+def _squared(errors: Floats) -> Floats:
+    mean: Floats = np.mean(errors**2, axis=0)
+    return mean

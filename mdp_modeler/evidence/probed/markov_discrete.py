@@ -2,9 +2,9 @@
 
 A cell is an observation with an action. If the state is Markov, the results of all visits to a
 cell are independent draws from one distribution. The run is cut in two, and the k-th visits to a
-cell in the two halves make a pair. Each visit has a guess: the result of the last earlier visit
-with the same history. The bet is that the guesses fit their own visits better than each other's,
-which under the Markov property is as likely as the reverse.
+cell in the two halves make a pair. Each visit has a guess, made from the earlier visits with the
+same history. The bet is that the guesses fit their own visits better than each other's, which
+under the Markov property is as likely as the reverse.
 """
 
 from dataclasses import dataclass
@@ -64,12 +64,13 @@ class PairedVisits:
     def dependence(self) -> Dependence | None:
         run, steps = self._run, self._steps
         seen_next = 2 * run.frames.codes[run.after] + run.terminated
-        targets = {"next observation": seen_next[steps], "reward": run.reward[steps]}
         tests = []
         for history, column in self._histories().items():
-            earlier = self._earlier(column[steps])
-            for target, results in targets.items():
-                scores = self._scores(results, earlier)
+            group = group_rows([self._cell, column[steps]])[1]
+            for target, scores in (
+                ("next observation", self._scores_of_kind(group, seen_next[steps])),
+                ("reward", self._scores_of_amount(group, run.reward[steps])),
+            ):
                 tests.append((winnings(scores, self._cell[self._first]), history, target, scores))
         if log_mean([test[0] for test in tests]) < CONVINCING:
             return None
@@ -94,25 +95,60 @@ class PairedVisits:
             "the time since the reset": np.floor(2 * np.log2(run.time + 1)),
         }
 
-    def _earlier(self, history: Array) -> Ints:
-        """For each visit, the last of a lower rank with the same cell and history, or -1."""
-        group = group_rows([self._cell, history])[1]
-        key = group * (self._rank.max() + 1) + self._rank
-        order = np.argsort(key, kind="stable")
-        at = np.searchsorted(key[order], key) - 1
-        return np.where((at >= 0) & (group[order[at]] == group), order[at], -1)
+    def _scores_of_kind(self, group: Ints, results: Ints) -> Floats:
+        """For each pair, by how much the guesses' chances favour the results as they fell."""
+        scores = np.zeros(len(self._first))
+        differ = results[self._first] != results[self._second]
+        first, second = self._first[differ], self._second[differ]
+        guesser = np.concatenate([first, second, first, second])
+        guessed = results[np.concatenate([first, second, second, first])]
 
-    def _scores(self, results: Array, earlier: Ints) -> Floats:
-        """For each pair: 1 if the guesses fit their own visits better, and -1 if worse."""
+        def counts(groups: Ints) -> tuple[Floats, Floats]:
+            size, asked = results.max() + 1, groups[guesser]
+            alike = self._earlier(groups * size + results, asked * size + guessed, guesser)
+            return alike, self._earlier(groups, asked, guesser)
 
-        def error(visit: Ints, guesser: Ints) -> Array:
-            gap = np.abs(results[visit] - results[earlier[guesser]])
-            return np.where(earlier[guesser] < 0, 0, gap if gap.dtype.kind == "f" else gap > 0)
+        chances = _shrunk(*counts(group), *counts(self._cell)).reshape(4, -1)
+        scores[differ] = np.clip(chances[:2].sum(axis=0) - chances[2:].sum(axis=0), -1, 1)
+        return scores
 
-        first, second = self._first, self._second
-        own = error(first, first) + error(second, second)
-        crossed = error(second, first) + error(first, second)
-        return np.sign(crossed - own) * ~np.isclose(crossed, own, rtol=1e-9, atol=1e-12) * 1.0
+    def _scores_of_amount(self, group: Ints, amounts: Floats) -> Floats:
+        """For each pair: 1 if the larger guess goes with the larger amount, and -1 if not."""
+        scores = np.zeros(len(self._first))
+        differ = ~np.isclose(amounts[self._first], amounts[self._second], rtol=1e-9, atol=1e-12)
+        first, second = self._first[differ], self._second[differ]
+        guesser = np.concatenate([first, second])
+
+        def sums(groups: Ints) -> tuple[Floats, Floats]:
+            asked = groups[guesser]
+            return self._earlier(groups, asked, guesser, amounts), self._earlier(
+                groups, asked, guesser
+            )
+
+        guesses = _shrunk(*sums(group), *sums(self._cell)).reshape(2, -1)
+        lead = (guesses[0] - guesses[1]) * ~np.isclose(
+            guesses[0], guesses[1], rtol=1e-9, atol=1e-12
+        )
+        scores[differ] = np.sign(lead) * np.sign(amounts[first] - amounts[second])
+        return scores
+
+    def _earlier(
+        self, groups: Ints, asked: Ints, visits: Ints, amounts: Floats | None = None
+    ) -> Floats:
+        """How many in each `asked` group rank below each of `visits`, or their total amount."""
+        span = self._rank.max() + 1
+        keys = groups * span + self._rank
+        order = np.argsort(keys)
+        first, end = np.searchsorted(keys[order], [asked * span, asked * span + self._rank[visits]])
+        running = np.arange(len(keys) + 1.0)
+        if amounts is not None:
+            running = np.concatenate([[0], np.cumsum(amounts[order])])
+        return np.asarray(running[end] - running[first])
+
+
+def _shrunk(total: Floats, count: Floats, cell_total: Floats, cell_count: Floats) -> Floats:
+    """A history's mean, with that of its whole cell counting as one more visit."""
+    return (total + cell_total / np.maximum(cell_count, 1)) / (count + 1)
 
 
 def steps_ago(what: str, steps: int) -> str:

@@ -5,12 +5,19 @@ from functools import lru_cache
 
 import numpy as np
 
+from mdp_modeler.evidence.declared.visibility import hidden_variables
 from mdp_modeler.evidence.probed.matching import Match
 from mdp_modeler.evidence.probed.mismatch import model_mismatch
 from mdp_modeler.evidence.probed.view import View
 from mdp_modeler.findings import Finding, SpecError
 from mdp_modeler.model.world import World
 from mdp_modeler.solvers.dynamics import Bools, Floats
+from mdp_modeler.spec.models import Spec
+
+
+def masks_show_hidden(spec: Spec) -> bool:
+    condition = spec.action.allowed if spec.action else None
+    return condition is not None and not condition.names.isdisjoint(hidden_variables(spec))
 
 
 class SpecMasks:
@@ -22,8 +29,7 @@ class SpecMasks:
     def of(cls, world: World, observed: Match, acted: Match) -> "SpecMasks | None":
         """None unless the spec forbids some actions, and the observation tells which."""
         spec, condition = world.spec, world.spec.action and world.spec.action.allowed
-        hidden = {axis.name for axis in world.states.axes if axis.hidden}
-        if not acted.layout.numbered or (condition and condition.names & hidden):
+        if not acted.layout.numbered or masks_show_hidden(spec):
             return None
         listed = (
             np.bincount(world.table.pairs // world.actions.size) if world.table else np.zeros(0)

@@ -6,13 +6,15 @@ from mdp_modeler.evidence.probed.outcome import seen
 from mdp_modeler.evidence.probed.view import View
 from mdp_modeler.findings import Finding, SpecPath
 
+StepPart = Literal["move", "reward", "ending"]
+
 
 def model_mismatch(message: str, path: SpecPath, **details: Any) -> Finding:
     help = "correct whichever of the two is wrong, and check that both number things alike"
     return seen("model-mismatch", message, path=path, help=help, **details)
 
 
-def step_path(view: View, step: int, part: Literal["move", "reward", "ending"]) -> SpecPath:
+def step_path(view: View, step: int, part: StepPart) -> SpecPath:
     """Where the spec says what this part of a step should be."""
     transition = view.spec.transition
     if part != "move":

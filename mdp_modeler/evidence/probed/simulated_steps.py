@@ -9,6 +9,7 @@ from mdp_modeler.evidence.probed.betting import CONVINCING, log_mean, winnings
 from mdp_modeler.evidence.probed.mismatch import model_mismatch, step_path
 from mdp_modeler.evidence.probed.outcome import Untestable
 from mdp_modeler.evidence.probed.view import View
+from mdp_modeler.expressions.columns import Array
 from mdp_modeler.findings import Finding, SpecError, SpecPath
 from mdp_modeler.model.compiler import ENDS, pay_column
 from mdp_modeler.model.space import Columns, Space, select
@@ -39,7 +40,8 @@ class _Quantity:
     def slack(self) -> Floats:
         if self.observed.dtype.kind != "f":
             return np.zeros(len(self.observed))
-        return _TOLERANCE * (np.abs(self.observed) + np.abs(self.observed).mean()) + 1e-12
+        sizes = np.abs(self.observed)
+        return np.asarray(_TOLERANCE * (sizes + sizes.mean()) + 1e-12)
 
 
 def simulated_faults(view: View, world: World, judged: Bools) -> Iterator[Finding]:
@@ -85,7 +87,7 @@ def _quantities(view: View, world: World, steps: Ints, judged: Bools) -> list[_Q
             draws.append(world.step(before, action, rng))  # The blur alone may be at fault.
     everywhere = np.ones(len(steps), bool)
 
-    def quantity(name: str, path: SpecPath, columns: list[str], *data: Floats) -> _Quantity:
+    def quantity(name: str, path: SpecPath, columns: list[str], *data: Array) -> _Quantity:
         return _Quantity(name, path, bool(world.step_program(columns).draws), *data)
 
     quantities = [

@@ -32,9 +32,8 @@ class View:
         if values is None or match is None:
             return np.zeros(len(self.run.frames.codes), bool)
         if not match.parts:
-            return (values[:, -1] >= match.layout.low[-1]) & (
-                values[:, -1] <= match.layout.high[-1]
-            )
+            layout = match.layout
+            return ~outside(values[:, -1], layout.low[-1], layout.high[-1])
         breaches = [outside(values[:, p.elements] + p.shift, p.low, p.high) for p in match.parts]
         return np.asarray(~np.hstack(breaches).any(axis=1))
 

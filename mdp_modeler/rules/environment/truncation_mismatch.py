@@ -1,7 +1,7 @@
 from mdp_modeler.findings import Severity
 from mdp_modeler.rules.environment.relay import needs_a_probe
 from mdp_modeler.rules.examples import Example
-from mdp_modeler.rules.rule import Rule, Subject
+from mdp_modeler.rules.rule import ANY_PROCESS, Rule, Subject
 
 _CAR = """
     outcome: {description: The car reaches the flag in few steps.}
@@ -31,6 +31,7 @@ RULE = Rule(
     """,
     bad=Example("described", _CAR % 500, command="probe"),
     good=Example("described", _CAR % 200, command="probe"),
+    processes=ANY_PROCESS,
 )
 
 needs_a_probe(RULE)

@@ -1,0 +1,76 @@
+"""`probe`: false alarms, faults found beside Gymnasium's own checker, and time."""
+
+import warnings
+from collections.abc import Iterator
+
+import gymnasium as gym
+from gymnasium.utils.env_checker import check_env
+
+import mdp_modeler as mdp
+from benchmarks.support.environments import FAULTS, SOUND, Fault, imported
+from benchmarks.support.harness import EXAMPLES, best_time, duration, print_table
+from mdp_modeler.limits import PROBE_STEPS
+
+
+def run(quick: bool) -> None:
+    seeds = range(2 if quick else 20)
+    print_table(("Sound environment", "Runs with a finding"), _false_alarms(seeds))
+    print()
+    headings = ("Fault", "Put into", "Rule", "`probe`", "`check_env`")
+    print_table(headings, (_detection(fault, seeds[:5]) for fault in FAULTS))
+    print()
+    print_table(("Work", "Ours", f"{PROBE_STEPS:,} plain steps", "Ratio"), _times())
+
+
+def _false_alarms(seeds: range) -> Iterator[tuple[str, str]]:
+    for name in SOUND:
+        runs = [mdp.probe(imported(name), seed=seed) for seed in seeds]
+        rules = [{f.rule for f in findings if f.severity != "note"} for findings in runs]
+        which = "".join(f" `{rule}`" for rule in sorted(set().union(*rules)))
+        yield name, f"{sum(map(bool, rules))} of {len(seeds)}{which}"
+
+
+def _detection(fault: Fault, seeds: range) -> tuple[str, ...]:
+    runs = (mdp.probe(fault.spec(), fault.make, seed=seed) for seed in seeds)
+    found = sum(any(finding.rule == fault.rule for finding in findings) for findings in runs)
+    return fault.name, fault.where, f"`{fault.rule}`", f"{found} of {len(seeds)}", _checker(fault)
+
+
+def _checker(fault: Fault) -> str:
+    """What Gymnasium's checker says of the faulty environment and not of the sound one."""
+    try:
+        news = _complaints(fault.make()) - _complaints(gym.make(fault.where))
+    except AssertionError as error:
+        return str(error)
+    return "; ".join(sorted(news)) or "nothing"
+
+
+def _complaints(env: gym.Env) -> set[str]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        check_env(env, skip_render_check=True, skip_close_check=True)
+    texts = (str(warning.message) for warning in caught)
+    return {text for text in texts if "different from the unwrapped version" not in text}
+
+
+def _times() -> Iterator[tuple[str, str, str, str]]:
+    spec = imported("CartPole-v1")
+    works = {
+        "`probe` of CartPole": (lambda: mdp.probe(spec), "CartPole-v1"),
+        "Stepping `make_env` of the gridworld, against FrozenLake": (
+            lambda: _step(mdp.make_env(EXAMPLES / "gridworld.mdp.yaml")),
+            "FrozenLake-v1",
+        ),
+    }
+    for name, (work, peer) in works.items():
+        ours, _ = best_time(work)
+        plain, _ = best_time(lambda peer=peer: _step(gym.make(peer)))
+        yield name, duration(ours), duration(plain), f"{ours / plain:.2g}"
+
+
+def _step(env: gym.Env) -> None:
+    env.reset(seed=0)
+    for _ in range(PROBE_STEPS):
+        _, _, terminated, truncated, _ = env.step(env.action_space.sample())
+        if terminated or truncated:
+            env.reset()

@@ -75,7 +75,12 @@ def command(
         click.echo(text, nl=False)
         return
     text = SCHEMA_LINE + text
-    _, *schema = save_spec(path, text, force=force, inputs=[arrays] if arrays else [])
+    try:
+        _, *schema = save_spec(path, text, force=force, inputs=[arrays] if arrays else [])
+    except UsageError:
+        if not sources:  # Answers take too long to give for them to be lost.
+            click.echo(f"\n{text}")
+        raise
     beside = f", and {schema[0]} for your editor" if schema else ""
     click.echo(terminal(f"Wrote {path}{beside}."))
     if not sources:

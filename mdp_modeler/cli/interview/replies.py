@@ -1,4 +1,4 @@
-"""Reading what a person types. Each reader raises BadParameter, so that the question is repeated."""
+"""Reading what a person types. A reader raises BadParameter to have its question repeated."""
 
 import re
 from collections.abc import Callable, Collection

@@ -69,12 +69,11 @@ def _contents(arrays: dict[str, Array]) -> _Contents:
     if isinstance(horizon, float) and horizon.is_integer():
         horizon = int(horizon)
     gamma = _single(arrays, "gamma")
-    states = _names(arrays, "states", P.shape[-1]) if P.ndim == 3 else None
     model = model_from_arrays(
         P,
         np.zeros(P.shape[-1:]) if R is None else R,
         _USUAL_GAMMA if gamma is None else gamma,
-        _start(arrays.get("start"), states or ()),
+        _start(arrays),
         None if horizon == np.inf else horizon,
     )
     actions = _names(arrays, "actions", len(P))
@@ -83,7 +82,7 @@ def _contents(arrays: dict[str, Array]) -> _Contents:
         raise _fault("there is no array `R`", "save the rewards under that name; zeros will do")
     if _ended(model).all():
         raise _fault("no state leads anywhere or pays anything", "check `P` and `R`")
-    states = states or numbered(model.state_count)
+    states = _names(arrays, "states", model.state_count) or numbered(model.state_count)
     return _Contents(process, model, states, actions, frozenset(arrays))
 
 
@@ -114,11 +113,12 @@ def _names(arrays: dict[str, Array], name: str, count: int) -> tuple[str, ...] |
     return tuple(_texts(arrays[name]))
 
 
-def _start(start: Array | None, states: tuple[str, ...]) -> Any:
+def _start(arrays: dict[str, Array]) -> Any:
     """As `model_from_arrays` takes it, which knows no names."""
+    start = arrays.get("start")
     if start is None or start.shape or start.dtype.kind not in "SU":
         return start
-    (name,) = _texts(start)
+    (name,), states = _texts(start), _texts(arrays["states"]) if "states" in arrays else []
     if name not in states:
         raise _fault(f"`start` is `{name}`, which is not in `states`", "give a state's name")
     return states.index(name)

@@ -1,8 +1,9 @@
-"""The Markov proofs against explicit histories, in exact fractions, on tiny random models."""
+"""The proofs on hidden state and time against explicit histories, in exact fractions, on tiny random models."""
 
 import random
 from collections import Counter, defaultdict
 from fractions import Fraction
+from functools import cache
 
 import pytest
 
@@ -178,3 +179,37 @@ def test_the_verdict_on_a_stack_is_that_of_explicit_histories(seed):
 def test_the_random_models_cover_every_kind_of_verdict():
     smallest = {proofs.stacks(Dossier(Tiny(seed).spec())).smallest for seed in range(50)}
     assert smallest >= {1, 2, 3, None}
+
+
+def best_actions_by_time(tiny):
+    """For each state, the set of optimal actions at each step when it can occur."""
+
+    @cache
+    def q(state, action, left):
+        later = (
+            max(q(after, then, left - 1) for then in ACTIONS)
+            for after in tiny.following(state, action)
+            if after[0] != END and left > 1
+        )
+        return tiny.pay[state[0]][state[1]][action] + Fraction(9, 20) * sum(later)
+
+    best = defaultdict(dict)
+    for time, _, state, _ in tiny.paths(tiny.horizon, 1):
+        values = [q(state, action, tiny.horizon - time) for action in ACTIONS]
+        best[state][time] = {action for action in ACTIONS if values[action] == max(values)}
+    return best
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_verdict_on_a_deadline_is_that_of_explicit_recursion(seed):
+    tiny, rng = Tiny(seed), random.Random(-seed)
+    tiny.horizon = rng.randint(2, 7)
+    tiny.pay = [[rng.choices(range(4), k=2) for _ in range(SECRETS)] for _ in range(LOOKS)]
+    best = best_actions_by_time(tiny)
+    torn = [state for state, times in best.items() if not set.intersection(*times.values())]
+    finding = only(tiny.spec().changed({"state.variables.secret.hidden": None}), "hidden-deadline")
+    assert (finding.witness["count"] if finding else 0) == len(torn)
+    for moment in finding.witness["times"] if finding else ():
+        states = replay(tiny, moment["route"])
+        assert len(states) - 1 == tiny.horizon - moment["steps_left"]
+        assert {int(name[-1]) for name in moment["best"]} == best[states[-1]][len(states) - 1]

@@ -191,7 +191,11 @@ VARIANTS = [
     ("gridworld-slippery", {"params.slip": 0}, []),
     ("gridworld-slippery", {"params.slip": 0, "transition.kind": "deterministic"}, []),
     ("student-mrp", {"transition.kind": "deterministic"}, ["claim-mismatch"]),
-    ("recycling-robot", {f"{TERMS}.cans.range": [-3, 5], f"{TERMS}.cans.weight": 2}, []),
+    (
+        "recycling-robot",
+        {f"{TERMS}.cans.range": [-3, 5], f"{TERMS}.cans.weight": 2, "expect": None},
+        [],
+    ),
     ("recycling-robot", {f"{TERMS}.cans.range": [0, 5]}, ["claim-mismatch"]),
     ("four-by-three", {f"{TERMS}.good.range": [1, 1], f"{TERMS}.bad.range": [-1, -1]}, []),
     ("inventory", {f"{TERMS}.sales.range": [0, 14]}, ["claim-mismatch"]),

@@ -37,7 +37,8 @@ def arrivals_of(view: View) -> Arrivals:
     # A start's hidden values are noise only in the variables that every step draws again.
     batch = np.append(pair * count + view.look[moves.indices], -1 - view.looks(view.noise)[starts])
     pair = np.append(pair, np.full(len(starts), -1))
-    target, chance = np.append(moves.indices, starts), np.append(moves.data, model.start[starts])
+    target: Ints = np.append(moves.indices, starts)
+    chance: Floats = np.append(moves.data, model.start[starts])
 
     live = np.flatnonzero(view.acting[target])
     source, pair, target, chance = source[live], pair[live], target[live], chance[live]

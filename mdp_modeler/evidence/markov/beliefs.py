@@ -63,6 +63,8 @@ def never_revealed(view: View, limit: float) -> bool:
 def _steps(view: View) -> tuple[Ints, _Rows]:
     """Where each state's outcomes begin, and those outcomes, batched by what the agent learns."""
     model, dynamics, outcomes = view.model, view.model.dynamics, view.model.outcomes
+    first: Ints
+    state: Ints
     if outcomes.next_state is None:
         moves = dynamics.transitions
         first, state, chance = moves.indptr, moves.indices, moves.data

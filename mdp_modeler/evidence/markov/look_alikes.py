@@ -71,6 +71,7 @@ def _nearest_pair(view: View, arrivals: Arrivals, first: int, second: int) -> tu
 def _landings(view: View, arrivals: Arrivals, move: int) -> Ints:
     """The states that a move averages over; of very many, some and the two extremes."""
     pair, target = arrivals.pair[move], arrivals.target[move]
+    states: Ints
     if pair < 0:
         states, look = np.flatnonzero(view.model.start > 0), view.looks(view.noise)
     else:

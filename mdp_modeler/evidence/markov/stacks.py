@@ -59,7 +59,7 @@ def search_stacks(view: View, declared: int, longest: int, limit: float) -> Stac
             break
         found.ruled_out = size
         if size == declared:
-            found.clash = Clash(arrivals, *map(full.moves_to, rows))
+            found.clash = Clash(arrivals, full.moves_to(rows[0]), full.moves_to(rows[1]))
         if size == longest:
             break
         if rows := whole.differing(_may_end(whole)):

@@ -41,10 +41,14 @@ def rare_success(dossier: Dossier, steps: int, threshold: float) -> Rarity | Non
     nearest = distance[(model.start > 0) & (distance >= 0)]
     if not len(nearest) or nearest.min() > steps or _points_the_way(dossier, model, distance):
         return None
-    uniform = policy_weights(model, "uniform")[0]
-    chain = induced_chain(model.dynamics, uniform * (distance > 0)[model.dynamics.pair_state])
-    most = horizon_limit(dossier.max_states, chain.transitions.nnz)
-    chance = Hitting(chain, model.start, model.success, steps).chance(threshold, most)
+    # No reward or gamma changes the chance, and each repair that is tried asks for it again.
+    known, key = model.dynamics.facts, (Hitting, steps, threshold)
+    if key not in known:
+        uniform = policy_weights(model, "uniform")[0]
+        chain = induced_chain(model.dynamics, uniform * (distance > 0)[model.dynamics.pair_state])
+        most = horizon_limit(dossier.max_states, chain.transitions.nnz)
+        known[key] = Hitting(chain, model.start, model.success, steps).chance(threshold, most)
+    chance: Chance | None = known[key]
     if chance is None:
         raise Undecided
     route = shortest_way(model, model.success) if chance.value < threshold else None

@@ -135,7 +135,7 @@ def test_a_step_term_that_pays_only_at_the_goal_is_terminal(read, data):
 def test_a_reward_compared_only_with_itself_is_declared(read):
     report = read("student")
     assert report.checks == ["proved", "declared", "proved", "proved"]
-    assert (report.row("optimal"), report.row("uniform")) == (["6"], ["-1.308"])
+    assert (report.row("optimal"), report.row("uniform")) == (["6", "6"], ["-1.308", "-1.3077"])
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdp_modeler.expressions import Expression, ExpressionError, evaluate
 from mdp_modeler.expressions.arrays import evaluate_rows
-from mdp_modeler.expressions.columns import Array, Coded, value_at, varies
+from mdp_modeler.expressions.columns import Array, Coded, arrays_in, value_at, varies
 from mdp_modeler.expressions.lookups import Lookups
 from mdp_modeler.expressions.operations import OPERATIONS, Operation, equal
 from mdp_modeler.expressions.values import LARGEST_INTEGER, as_number, shown
@@ -89,12 +89,21 @@ class Computed:
                 values[name] = columns[column]
             elif name in params:
                 values[name] = params[name]
-        raw, failed = evaluate_rows(self.expression, values, self.constants.lookups)
+        raw, failed = self._evaluated(values)
         value, unfit = self._converted(raw)
         failed = failed | unfit
         if self.gate:
             value, failed = value * columns[self.gate], failed & columns[self.gate]
         return value, problems((failed, lambda row: self._explain(values, row)))
+
+    def _evaluated(self, values: Values) -> tuple[Any, Any]:
+        """A single row, as an environment steps, is several times quicker on plain values."""
+        if any(len(array) != 1 for column in values.values() for array in arrays_in(column)):
+            return evaluate_rows(self.expression, values, self.constants.lookups)
+        try:
+            return evaluate(self.expression, {n: value_at(c, 0) for n, c in values.items()}), False
+        except ExpressionError:
+            return False, True
 
     def _converted(self, raw: Any) -> tuple[Any, Any]:
         if self.kind is None:
@@ -183,6 +192,8 @@ class _Position:
 
 def _fitted(axis: Axis, value: Any) -> tuple[Any, Any]:
     """Numbers in the variable's type, and which of them it cannot hold."""
+    if axis.type != "bool" and type(value) is (float if axis.type == "float" else int):
+        return value, not axis.low <= value <= axis.high
     array = np.asarray(value)
     unfit: Any = False
     if axis.type != "float" and array.dtype.kind == "f":

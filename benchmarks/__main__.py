@@ -5,6 +5,7 @@ what it measures, and its `run(quick: bool) -> None` prints the result.
 """
 
 import importlib
+import multiprocessing
 import os
 import pkgutil
 import platform
@@ -25,11 +26,20 @@ NAMES = [
 @click.option("--quick", is_flag=True, help="Small sizes only, to check that all is well.")
 def main(names: tuple[str, ...], quick: bool) -> None:
     """Run the named benchmarks, or all of them."""
-    print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores")
+    click.echo(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
     for name in names or NAMES:
-        module = importlib.import_module(f"benchmarks.{name}")
-        print(f"\n## {name}\n\n{(module.__doc__ or '').strip()}\n", flush=True)
-        module.run(quick)
+        # A process of its own, or the memory that one benchmark took counts against the next.
+        child = multiprocessing.get_context("fork").Process(target=_run, args=(name, quick))
+        child.start()
+        child.join()
+        if child.exitcode:
+            raise click.ClickException(f"the benchmark {name} failed")
+
+
+def _run(name: str, quick: bool) -> None:
+    module = importlib.import_module(f"benchmarks.{name}")
+    print(f"\n## {name}\n\n{(module.__doc__ or '').strip()}\n", flush=True)
+    module.run(quick)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import isqrt
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 from scipy.stats import poisson
 
 from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints, offsets
@@ -19,6 +19,11 @@ class Arrays:
     transitions: csr_array
     rewards: Floats
     terminal: Bools
+
+    def by_action(self) -> list[csr_array]:
+        """A matrix for each action, with empty rows for the terminal states."""
+        actions, acting = self.rewards.shape[1], diags_array(1.0 - self.terminal)
+        return [acting @ self.transitions[action::actions] for action in range(actions)]
 
     def built(self) -> tuple[Dynamics, Floats]:
         """The solvers' own form."""

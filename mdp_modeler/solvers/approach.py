@@ -6,26 +6,27 @@ import numpy as np
 
 from mdp_modeler.progress import report_progress
 from mdp_modeler.solvers.certificates import Certifier, Step
-from mdp_modeler.solvers.dynamics import Floats, Ints, marked, size_of
+from mdp_modeler.solvers.dynamics import Floats, Ints, size_of
 from mdp_modeler.solvers.evaluator import Evaluator
-from mdp_modeler.solvers.graph import heading, steps_to
+from mdp_modeler.solvers.leaps import Leaper
 from mdp_modeler.solvers.problem import Answer, Problem
 from mdp_modeler.solvers.structure import is_deep
-from mdp_modeler.solvers.wavefront import from_goals, spread_from
+from mdp_modeler.solvers.wavefront import from_goals
 
-_ROUNDS_BEFORE_A_LEAP = 3
 _NEGLIGIBLE = 1e-13
 
 
 def approach(problem: Problem, policy: Ints, guess: Floats | None, aim: float) -> Answer | Ints:
-    """An answer within `aim` times its size or, when progress ends short of that, a good policy."""
+    """An answer within `aim` times its size or, when progress ends short of that, a good policy.
+
+    It ends because sweeps give way to linear solves, and each of those must beat the last.
+    """
     evaluator, certifier = Evaluator(problem, policy), Certifier(problem)
-    if guess is None and is_deep(problem.dynamics):
-        guess = from_goals(problem, aim)
+    if is_deep(problem.dynamics):
+        guess = _best_start(problem, certifier, policy, guess, aim)
     if guess is None:
-        enough = float(np.ptp(problem.rewards_under(policy))) / 100
-        policy, guess = evaluator.evaluate(policy, np.zeros(len(policy)), enough)
-    gains, spread, next_leap = [], np.inf, _ROUNDS_BEFORE_A_LEAP
+        policy, guess = evaluator.evaluate(policy, np.zeros(len(policy)))
+    leaper = Leaper(problem, evaluator, aim)
     for rounds in count():
         report_progress("Solving", rounds)
         if evaluator.runs_away(guess):
@@ -37,47 +38,22 @@ def approach(problem: Problem, policy: Ints, guess: Floats | None, aim: float) -
             return answer
         if evaluator.solved and (step.gains <= _NEGLIGIBLE * np.abs(step.values)).all():
             break
-        gains.append(step.gains.max())
-        steady = np.mean(step.policy != policy) < 1e-3
-        before, spread = spread, step.high - step.low
-        enough = spread * max(
-            1e-6 if steady else 1e-2, aim * size_of(answer.values) / answer.error_bound / 2
-        )
-        if spread <= 16 * problem.dynamics.rounding * size_of(guess):
-            evaluator.hurry(1)
-        elif spread > before / 4 and gains[-1] < spread / 10:
-            evaluator.hurry(0.4)
-        policy, guess = step.policy, step.values
-        if rounds >= next_leap and gains[-1] > max(gains[-4] / 2, spread / 10):
-            policy, guess = _leap(problem, evaluator, step, enough, aim)
-            went_far = np.sum(policy != step.policy) > 4 * np.sum(step.gains > gains[-1] / 8)
-            next_leap = rounds + (1 + rounds // 8 if went_far else rounds + 2)
-        policy, guess = evaluator.evaluate(policy, guess, enough)
+        to_go = np.divide(aim * size_of(answer.values), answer.error_bound)
+        evaluator.plan(step, float(np.mean(step.policy != policy)), to_go)
+        policy, guess = evaluator.evaluate(*leaper.after(step))
     return evaluator.best_policy
 
 
-def _leap(
-    problem: Problem, evaluator: Evaluator, step: Step, enough: float, aim: float
-) -> tuple[Ints, Floats]:
-    """Spread the greatest gain of this step to all the poorer states at once.
-
-    News of a far reward otherwise travels against the policy's flow by only one state a round.
-    """
-    dynamics, front = problem.dynamics, step.gains.argmax(0, keepdims=True)
-    if is_deep(dynamics):
-        evaluator.hurry(1)
-        policy, values = evaluator.evaluate(step.policy, step.values, enough)
-        if evaluator.runs_away(values):
-            return policy, values
-        rising = values - step.values
-        source = marked(rising.argmax(0, keepdims=True), len(values))
-        leapt = Step(problem, policy, spread_from(problem, source, values, aim))
-        return leapt.policy, leapt.values
-    copying = dynamics.first_pair[:-1] + (step.policy[front] - dynamics.first_pair[front])
-    copying[(copying < dynamics.first_pair[:-1]) | (copying >= dynamics.first_pair[1:])] = -1
-    policy, values = step.policy, step.values
-    for way in (copying, heading(dynamics, steps_to(dynamics, marked(front, len(values))))):
-        trial = np.where((way >= 0) & (step.values < step.values[front]), way, step.policy)
-        trial, earned = evaluator.evaluate(trial, step.values, enough)
-        policy, values = np.where(earned > values, trial, policy), np.fmax(earned, values)
-    return policy, values
+def _best_start(
+    problem: Problem, certifier: Certifier, policy: Ints, guess: Floats | None, aim: float
+) -> Floats | None:
+    """The guess or a wavefront's values, whichever a step would change less."""
+    if guess is None:
+        return from_goals(problem, aim)
+    step = Step(problem, policy, guess)
+    if not certifier.can_certify or certifier.answer(step).within(aim):
+        return guess
+    if (fresh := from_goals(problem, aim)) is None:
+        return guess
+    change = np.abs(Step(problem, policy, fresh).values - fresh).sum()
+    return fresh if change < np.abs(step.values - guess).sum() else guess

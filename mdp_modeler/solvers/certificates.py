@@ -32,6 +32,7 @@ class Step:
             self.policy = policy.copy()
             self.policy[changed] = np.where(self.q[choice] < kept[changed], -1, choice)
         self.low, self.high = float((kept - guess).min()), float((self.values - guess).max())
+        self.spread = self.high - self.low
 
 
 class Certifier:
@@ -56,7 +57,7 @@ class Certifier:
             shift = gamma / (1 - gamma) * (step.low + step.high) / 2
             values = values + shift
             noise += dynamics.rounding * abs(shift)
-            bound = ((step.high - step.low) / 2 + noise) / (1 - gamma)
+            bound = (step.spread / 2 + noise) / (1 - gamma)
         else:
             bound = (residual + noise + _TINY) * self._most_steps(values, residual + noise)
         return Answer(values, step.q + shift if shift else step.q, step.policy, bound)

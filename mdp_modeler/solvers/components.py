@@ -6,6 +6,7 @@ import numpy as np
 
 from mdp_modeler.solvers.dynamics import Bools, Dynamics, Ints, marked, runs
 from mdp_modeler.solvers.graph import (
+    can_reach,
     moves_between,
     predecessors,
     search,
@@ -43,6 +44,19 @@ def holding(dynamics: Dynamics, pairs: Bools, wanted: Bools) -> Bools:
     labels, inside = end_components(dynamics, pairs)
     owners = labels[dynamics.pair_state]
     return inside & marked(owners[inside & wanted], dynamics.state_count)[owners]
+
+
+def sure_to_reach(
+    dynamics: Dynamics, targets: Bools, pairs: Bools | None = None
+) -> tuple[Bools, Bools]:
+    """The states from which a policy can be certain of `targets`, and the pairs that keep it so."""
+    safe = ~targets[dynamics.pair_state] & (pairs is None or pairs)
+    while True:
+        safe = lasting(dynamics, safe, targets)
+        states = can_reach(dynamics, targets, safe)
+        if states[dynamics.pair_state[safe]].all():
+            return states, safe
+        safe &= states[dynamics.pair_state]
 
 
 def lasting(dynamics: Dynamics, pairs: Bools, havens: Bools | None = None) -> Bools:

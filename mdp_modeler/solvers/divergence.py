@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mdp_modeler.solvers.components import end_components, holding, lasting
+from mdp_modeler.solvers.components import end_components, holding, sure_to_reach
 from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints
 from mdp_modeler.solvers.errors import Divergent
 from mdp_modeler.solvers.graph import can_reach, cycle_through
@@ -51,10 +51,12 @@ def trapped(dynamics: Dynamics, rewards: Floats, safe: Bools, improve: Improver)
     stuck = ~can_reach(dynamics, bounded)
     if stuck.any():
         _, loops = end_components(dynamics, stuck[dynamics.pair_state])
-        sinking = ~_sure_to_reach(dynamics, bounded)
+        sinking = ~sure_to_reach(dynamics, bounded)[0]
         return Divergent("-inf", sinking, witness(dynamics, loops, -rewards))
     level &= ~can_reach(dynamics, safe)[dynamics.pair_state]
-    return Divergent("no limit", ~_sure_to_reach(dynamics, safe), witness(dynamics, level, rewards))
+    return Divergent(
+        "no limit", ~sure_to_reach(dynamics, safe)[0], witness(dynamics, level, rewards)
+    )
 
 
 def witness(dynamics: Dynamics, loops: Bools, merit: Floats) -> Ints:
@@ -76,14 +78,3 @@ def _best_loops(
     above = holding(dynamics, chosen, (answer.values >= -margin)[dynamics.pair_state])
     level = holding(dynamics, above, (answer.values <= margin)[dynamics.pair_state])
     return above & ~level, level
-
-
-def _sure_to_reach(dynamics: Dynamics, targets: Bools) -> Bools:
-    """The states from which some policy reaches `targets` with probability 1."""
-    pairs = ~targets[dynamics.pair_state]
-    while True:
-        states = can_reach(dynamics, targets, pairs)
-        narrowed = lasting(dynamics, pairs & states[dynamics.pair_state], targets)
-        if np.array_equal(narrowed, pairs):
-            return states
-        pairs = narrowed

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mdp_modeler.solvers.certificates import Step
 from mdp_modeler.solvers.dynamics import Floats, Ints, size_of
 from mdp_modeler.solvers.linear import PolicySystem
 from mdp_modeler.solvers.problem import Problem
@@ -29,21 +30,23 @@ class Evaluator:
         self._problem, self._work = problem, 0.0
         solve_cost = min(3 * np.sqrt(len(policy)), _SOLVE_IN_SWEEPS)
         self._patience = 0 if is_narrow(problem.dynamics) else solve_cost
+        self._spread, self._enough = np.inf, float(np.ptp(problem.rewards_under(policy))) / 100
         self.solved = False
         self.best_policy, self._best_values = policy, np.full(len(policy), -np.inf)
 
-    def evaluate(self, policy: Ints, values: Floats, enough: float) -> tuple[Ints, Floats]:
+    def evaluate(self, policy: Ints, values: Floats) -> tuple[Ints, Floats]:
         """Better values for `policy`, or for a mended one if at gamma 1 it all but never stops."""
         problem = self._problem
         self.solved = self._work >= self._patience
         if not self.solved:
-            values, sweeps = sweep(problem, policy, values, _SWEEPS_PER_ROUND, enough)
+            values, sweeps = sweep(problem, policy, values, _SWEEPS_PER_ROUND, self._enough)
             self._work += sweeps + _ROUND_IN_SWEEPS
             return policy, values
         self._work = 0.0
         while True:
             system = PolicySystem(problem.dynamics, policy, min(problem.gamma, _HIGHEST_GAMMA))
             values = system.solve(problem.rewards_under(policy))
+            self._patience = system.cost if system.cost > _SWEEPS_PER_ROUND else 0
             # A cost tells against dawdling, and a loop that pays is for policy iteration to find.
             if problem.gamma < 1 or problem.rewards.max() < 0 or self.runs_away(values):
                 return policy, values
@@ -60,9 +63,27 @@ class Evaluator:
     def _largest_reward(self) -> float:
         return size_of(self._problem.rewards)
 
-    def hurry(self, share: float) -> None:
-        """Sweeps are getting nowhere, so bring the next solve nearer by this share of the wait."""
-        self._work += share * self._patience
+    def plan(self, step: Step, changed: float, to_go: float) -> None:
+        """Decide how hard to work after a step that changed this share of the policy.
+
+        Its spread must yet be multiplied by `to_go`.
+        """
+        before, self._spread = self._spread, step.spread
+        self._enough = step.spread * max(1e-6 if changed < 1e-3 else 1e-2, to_go / 2)
+        if step.spread <= 16 * self._problem.dynamics.rounding * size_of(step.values):
+            self.solve_next()
+        elif changed < 0.03 and not self.solved:
+            rate = min(np.divide(step.spread, before), 0.999)
+            rounds = np.log(max(to_go, 1e-12)) / np.log(rate)
+            if rounds * (_SWEEPS_PER_ROUND + _ROUND_IN_SWEEPS) > self._patience:
+                self._work += self._patience / 2
+
+    @property
+    def solves_cheaply(self) -> bool:
+        return self._patience == 0
+
+    def solve_next(self) -> None:
+        self._work = self._patience
 
     def record(self, policy: Ints, values: Floats) -> bool:
         """Keep a solved policy if it is the best so far, as it is until rounding takes over."""

@@ -7,19 +7,17 @@ very different sizes all keep their relative accuracy.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from mdp_modeler.solvers.dynamics import EPSILON, Dynamics, Floats, Ints, size_of
-from mdp_modeler.solvers.structure import BAND_FILL, fills_in
+from mdp_modeler.solvers.structure import ALWAYS_FACTORED, BAND_FILL, fills_in, may_fill_in
 
-# Takes the right-hand side, and whether to solve the transposed system.
-Factors: TypeAlias = Callable[[Floats, bool], Floats]
-
-DENSE_STATES = 99
-_KRYLOV_RESTARTS = 50
+_DENSE_STATES = 99
+_HUB_ENTRIES = 30
+_KRYLOV_STEPS = 1000
 
 
 @dataclass(frozen=True)
@@ -39,25 +37,32 @@ class Matrix:
         return csr_array((entries, (rows, columns)), shape=(len(states), len(states)))
 
 
+class Factors(NamedTuple):
+    """`solve(right, transposed)`, and about how many sweeps over the matrix it all costs."""
+
+    solve: Callable[[Floats, bool], Floats]
+    cost: float = 0.0
+
+
+_SINGULAR = Factors(lambda right, _: np.full(len(right), np.nan))
+
+
 def factorise(matrix: Matrix, dynamics: Dynamics | None) -> Factors:
     """A solver for the matrix, which gives NaN if it is singular.
 
-    It is a direct one unless `dynamics` is given and shows that LU factors would fill in.
+    It is a direct one unless the matrix's `dynamics` are given, and LU factors would fill in.
     """
     count, entries = len(matrix.diagonal), len(matrix.entries)
-    if count <= DENSE_STATES:
+    if count <= _DENSE_STATES:
         return _dense(matrix)
     reach = matrix.columns - matrix.rows
-    below, above = int(reach.max(initial=0)), -int(reach.min(initial=0))
+    below, above = int(reach.max(initial=1)), -int(reach.min(initial=-1))
     if (below + above) * count <= BAND_FILL * (entries + count):
         return _banded(matrix, reach, below, above)
-    if dynamics is not None and entries > count and fills_in(dynamics):
-        return _krylov(matrix)
-    return _sparse(matrix)
-
-
-def _singular(right: Floats, _transposed: bool) -> Floats:
-    return np.full(len(right), np.nan)
+    system = matrix.sparse()
+    # With one successor a state there is no fill, and each further one adds at most a dense row.
+    branches = dynamics is not None and entries > count + ALWAYS_FACTORED and may_fill_in(dynamics)
+    return _krylov(system) if branches and fills_in(system) else _sparse(system)
 
 
 def _dense(matrix: Matrix) -> Factors:
@@ -67,14 +72,13 @@ def _dense(matrix: Matrix) -> Factors:
     try:
         inverse = np.linalg.inv(full)
     except np.linalg.LinAlgError:
-        return _singular
-    return lambda right, transposed: inverse @ right if transposed else right @ inverse
+        return _SINGULAR
+    return Factors(lambda right, transposed: inverse @ right if transposed else right @ inverse)
 
 
 def _banded(matrix: Matrix, reach: Ints, below: int, above: int) -> Factors:
     from scipy.linalg import lapack
 
-    below, above = max(below, 1), max(above, 1)
     height, middle = 2 * below + above + 1, below + above
     flat = np.zeros(len(matrix.diagonal) * height)
     flat[matrix.rows * height + (reach + middle)] = matrix.entries
@@ -90,51 +94,63 @@ def _banded(matrix: Matrix, reach: Ints, below: int, above: int) -> Factors:
             return np.asarray(lapack.dgttrs(*three, right, trans="N" if transposed else "T")[0])
         return np.asarray(lapack.dgbtrs(lu, below, above, right, pivots, int(not transposed))[0])
 
-    return _singular if failed else solve
+    return _SINGULAR if failed else Factors(solve)
 
 
-def _sparse(matrix: Matrix) -> Factors:
+def _sparse(system: csr_array) -> Factors:
     from scipy.sparse.linalg import splu
 
+    # Minimum degree halves the fill on grids, but takes quadratic time on a state that many enter.
+    has_hub = max(np.diff(system.indptr).max(), np.bincount(system.indices).max()) > _HUB_ENTRIES
     try:
-        lu: Any = splu(matrix.sparse().T, diag_pivot_thresh=0.0, relax=1, panel_size=1)
+        lu: Any = splu(
+            system.T,
+            permc_spec="COLAMD" if has_hub else "MMD_AT_PLUS_A",
+            diag_pivot_thresh=0.0,
+            relax=1,
+            panel_size=1,
+            options={"SymmetricMode": not has_hub},
+        )
     except RuntimeError:
-        return _singular
-    return lambda right, transposed: lu.solve(right, "N" if transposed else "T")
+        return _SINGULAR
+    fill = max(lu.nnz / system.nnz - 1, 0)
+    return Factors(lambda right, transposed: lu.solve(right, "N" if transposed else "T"), 50 * fill)
 
 
-def _krylov(matrix: Matrix) -> Factors:
+def _krylov(system: csr_array) -> Factors:
     """Iterates to about 10 digits, which refinement adds to. Falls back on LU if that stalls."""
-    system = matrix.sparse()
-    system.data /= np.repeat(matrix.diagonal, np.diff(system.indptr))
-    fallback = cache(lambda: _sparse(matrix))
+    diagonal, scaled = system.diagonal(), system.copy()
+    scaled.data /= np.repeat(diagonal, np.diff(system.indptr))
+    fallback = cache(lambda: _sparse(system))
 
     def solve(right: Floats, transposed: bool) -> Floats:
         if not fallback.cache_info().currsize:
-            if transposed and (values := _iterated(system.T, right)) is not None:
-                return values / matrix.diagonal
-            if (
-                not transposed
-                and (values := _iterated(system, right / matrix.diagonal)) is not None
-            ):
-                return values
-        return fallback()(right, transposed)
+            values = (
+                _iterated(scaled.T, right) if transposed else _iterated(scaled, right / diagonal)
+            )
+            if values is not None:
+                return values / diagonal if transposed else values
+        return fallback().solve(right, transposed)
 
-    return solve
+    return Factors(solve, 150)
 
 
 def _iterated(system: csr_array | csc_array, right: Floats) -> Floats | None:
-    """Two runs of 5 digits each: asking one for more than it can give makes it break down."""
-    from scipy.sparse.linalg import gcrotmk
+    """Runs of 5 digits each, since asking one for more than it can give makes it break down.
 
+    BiCGSTAB is the cheaper method, and GCROT the surer.
+    """
+    from scipy.sparse.linalg import bicgstab, gcrotmk
+
+    methods: list[tuple[Any, int]] = [(bicgstab, _KRYLOV_STEPS), (gcrotmk, _KRYLOV_STEPS // 20)]
     values, left = np.zeros(len(right)), right
-    for _ in range(2):
-        if not 0 < (size := size_of(left)) < np.inf:
-            return values + left
-        step = size * gcrotmk(system, left / size, rtol=1e-5, maxiter=_KRYLOV_RESTARTS)[0]
-        values += step
-        left = right - system @ values
-    rounding = 100 * EPSILON * size_of(values)
-    return (
-        values if size_of(left) <= min(1e-6 * size_of(right) + rounding, size_of(right)) else None
-    )
+    for method, steps in methods:
+        for _ in range(3):
+            size = size_of(left)
+            if not size > 1e-9 * size_of(right) + 100 * EPSILON * size_of(values):
+                return values
+            tried = values + size * method(system, left / size, rtol=1e-5, maxiter=steps)[0]
+            if not size_of(remaining := right - system @ tried) < size / 2:
+                break
+            values, left = tried, remaining
+    return values if size_of(left) < 1e-6 * size_of(right) else None

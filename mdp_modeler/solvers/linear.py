@@ -37,15 +37,15 @@ class PolicySystem:
             ending = ~self._acts[columns]
             columns, entries[ending] = np.where(ending, rows, columns), 0.0
         matrix = Matrix(diagonal, rows, columns, entries)
-        self._factors = factorise(matrix, None if direct else dynamics)
+        self._solve, self.cost = factorise(matrix, None if direct else dynamics)
 
     def solve(self, rewards: Floats) -> Floats:
         """The expected discounted sum of `rewards`, which are by state."""
-        return self._factors(np.where(self._acts, rewards, 0.0), False)
+        return self._solve(np.where(self._acts, rewards, 0.0), False)
 
     def visits(self, start: Floats) -> Floats:
         """The expected discounted number of steps taken from each state."""
-        return self._factors(np.where(self._acts, start, 0.0), True)
+        return self._solve(np.where(self._acts, start, 0.0), True)
 
     def estimate(self, rewards: Floats) -> Estimate:
         """`solve`, refined, with errors that are infinite if the system is too near singular."""

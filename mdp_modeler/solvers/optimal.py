@@ -91,7 +91,7 @@ def _best(dynamics: Dynamics, rewards: Floats, answer: Answer, exact: bool) -> B
         tolerance = max(tie_tolerance(answer.values, exact=exact), 2 * answer.error_bound)
         return tied(dynamics, answer.q, tolerance)
     # Each q is known to its own accuracy, so even values as small as gamma^n can be told apart.
-    doubt = TIE / 2 * np.abs(answer.q) + 8 * answer.q_errors
+    doubt = TIE / 2 * (np.abs(answer.q) + np.abs(rewards)) + 8 * answer.q_errors
     doubt += np.abs(rewards - without_specks(rewards))
     near: Bools = answer.q + doubt >= state_maxima(dynamics, answer.q - doubt)[dynamics.pair_state]
-    return near
+    return near | dynamics.pairs_of(answer.policy)

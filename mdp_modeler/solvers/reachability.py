@@ -11,7 +11,7 @@ import numpy as np
 
 from mdp_modeler.solvers.bellman import greedy
 from mdp_modeler.solvers.chains import induced_chain
-from mdp_modeler.solvers.components import lasting
+from mdp_modeler.solvers.components import lasting, sure_to_reach
 from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints
 from mdp_modeler.solvers.graph import can_reach, heading, steps_to
 from mdp_modeler.solvers.horizon import stages
@@ -36,6 +36,9 @@ def max_reach(
     steps = steps_to(dynamics, targets, pairs)
     policy = heading(dynamics, steps, pairs)
     sure = ~can_reach(dynamics, steps < 0, dynamics.pairs_of(policy))
+    if not (sure | (steps < 0)).all():
+        sure, safe = sure_to_reach(dynamics, targets, pairs)
+        policy = heading(dynamics, steps_to(dynamics, targets, safe), safe)
     return _ever(dynamics, sure, steps < 0, allowed, policy, 1.0)
 
 

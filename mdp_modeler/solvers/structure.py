@@ -1,13 +1,16 @@
 """Facts about the shape of a model that decide how to solve it. Each is worked out once."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from mdp_modeler.solvers.dynamics import Dynamics, Ints, marked, remembered, runs
-from mdp_modeler.solvers.graph import depths, heading, predecessors, steps_to
+from mdp_modeler.solvers.graph import heading, levels, predecessors, steps_to
 from mdp_modeler.solvers.kernels import rows_of
 
 # A band this many times as wide as a row has entries is still quicker than sparse LU.
 BAND_FILL = 8
+# Even dense factors of this many rows are quick.
+ALWAYS_FACTORED = 1000
 _SAMPLE = 200
 
 
@@ -56,21 +59,29 @@ def is_deep(dynamics: Dynamics) -> bool:
 
 
 @remembered
-def fills_in(dynamics: Dynamics) -> bool:
-    """Whether sparse LU factors would be far denser than the model.
+def may_fill_in(dynamics: Dynamics) -> bool:
+    """Whether `fills_in` might hold for some policy."""
+    return fills_in(predecessors(dynamics).copy())
+
+
+def fills_in(graph: csr_array) -> bool:
+    """Whether the LU factors of a matrix with this graph would be far denser than it is.
 
     A level of a breadth-first search cuts the graph in two, and LU makes such a cut dense. Hubs,
     such as a state that every other can reset to, cost one row each and are left out.
     """
-    count = dynamics.state_count
-    if count <= 1000:
+    from scipy.sparse.csgraph import connected_components
+
+    count = graph.shape[0]
+    if count <= ALWAYS_FACTORED:
         return False
-    graph = predecessors(dynamics).copy()
-    graph = graph + graph.T
-    degrees = np.diff(graph.indptr)
-    ordinary = np.flatnonzero(degrees <= 10 * np.sqrt(count))
+    graph = abs(graph)
+    graph = csr_array(graph + graph.T)
+    ordinary = np.flatnonzero(np.diff(graph.indptr) <= 10 * np.sqrt(count))
     if len(ordinary) < count / 2:
         return True
     graph = graph[ordinary][:, ordinary]
-    levels = depths(graph, marked(np.argmax(degrees[ordinary], keepdims=True), len(ordinary)))
-    return bool(np.bincount(levels[levels >= 0]).max() ** 2 > 20 * count)
+    _, parts = connected_components(graph, directed=False)
+    largest = parts == np.bincount(parts).argmax()
+    _, depth = levels(graph, marked(largest.argmax(0, keepdims=True), len(ordinary)))
+    return bool(np.bincount(depth).max() ** 2 > 20 * count)

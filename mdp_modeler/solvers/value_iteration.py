@@ -25,7 +25,7 @@ def iterate_values(problem: Problem, policy: Ints, aim: float) -> Answer | Ints:
         step = Step(problem, policy, values)
         if (answer := certifier.answer(step)).within(aim):
             return answer
-        policy, values, change = step.policy, step.values, step.high - step.low
+        policy, values, change = step.policy, step.values, step.spread
         if change < record / 2:
             record, record_round = change, rounds
         if (

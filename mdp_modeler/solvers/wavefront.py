@@ -24,10 +24,9 @@ _STEPS_PER_STATE = 160
 
 
 def from_goals(problem: Problem, aim: float) -> Floats | None:
-    """Values from one pass outward from the model's goals, if it has any."""
+    """Values from one pass outward from the model's goals, if it has any and can end."""
     dynamics = problem.dynamics
-    goals = _goals(problem)
-    if not goals.any():
+    if not dynamics.terminal.any() or not (goals := _goals(problem)).any():
         return None
     lasting = 1 / max(1 - problem.gamma, 0.01 / np.sqrt(dynamics.state_count))
     # Starting too low keeps a window's states from being drawn out of its far side.
@@ -43,7 +42,10 @@ def spread_from(problem: Problem, sources: Bools, values: Floats, aim: float) ->
     acts = ~dynamics.terminal[order]
     order, depth, values = order[acts], depth[acts], values.copy()
     if len(order):
-        tolerance = max(aim * max(1 - problem.gamma, 0.2 / (depth[-1] + 1)) / 4, dynamics.rounding)
+        # The certificate multiplies what is left by the length of an episode, if it can bound that.
+        ends_soon = problem.gamma == 1 or problem.rewards.max() < 0
+        per_step = max(1 - problem.gamma, ends_soon * 0.2 / (depth[-1] + 1))
+        tolerance = max(aim * per_step / 4, dynamics.rounding)
         values[order] = _Pass(problem, order, values).run(depth, tolerance)
     return values
 

@@ -1,0 +1,59 @@
+"""Shortcuts for when news of a far reward spreads by only one state a round."""
+
+import numpy as np
+
+from mdp_modeler.solvers.certificates import Step
+from mdp_modeler.solvers.dynamics import Floats, Ints, marked
+from mdp_modeler.solvers.evaluator import Evaluator
+from mdp_modeler.solvers.graph import heading, steps_to
+from mdp_modeler.solvers.problem import Problem
+from mdp_modeler.solvers.structure import is_deep
+from mdp_modeler.solvers.wavefront import spread_from
+
+
+class Leaper:
+    """Watches the greatest gain of each step, and leaps when it has stopped shrinking."""
+
+    def __init__(self, problem: Problem, evaluator: Evaluator, aim: float) -> None:
+        self._problem, self._evaluator, self._aim = problem, evaluator, aim
+        self._gains: list[float] = []
+        self._next_round = 4
+
+    def after(self, step: Step) -> tuple[Ints, Floats]:
+        """The step's policy and values, or better ones."""
+        gains = self._gains
+        gains.append(float(step.gains.max()))
+        rounds = len(gains)
+        if rounds < self._next_round or not min(gains[-3:]) > max(gains[-4] / 2, step.spread / 10):
+            return step.policy, step.values
+        on_a_grid = is_deep(self._problem.dynamics) and not self._evaluator.solves_cheaply
+        policy, values = self._by_wavefront(step) if on_a_grid else self._by_trials(step)
+        went_far = np.sum(policy != step.policy) > 4 * np.sum(step.gains > gains[-1] / 8)
+        self._next_round = rounds + (1 + rounds // 8 if went_far else rounds)
+        return policy, values
+
+    def _by_wavefront(self, step: Step) -> tuple[Ints, Floats]:
+        """Solve the loop that is still rising, then spread its value outward."""
+        if step.gains.max() < 1e-3 * np.ptp(step.values):
+            return step.policy, step.values
+        self._evaluator.solve_next()
+        policy, values = self._evaluator.evaluate(step.policy, step.values)
+        if self._evaluator.runs_away(values):
+            return policy, values
+        source = marked((values - step.values).argmax(0, keepdims=True), len(values))
+        leapt = Step(self._problem, policy, spread_from(self._problem, source, values, self._aim))
+        return leapt.policy, leapt.values
+
+    def _by_trials(self, step: Step) -> tuple[Ints, Floats]:
+        """Have all states poorer than the one that gained most copy its action, or head for it."""
+        dynamics, front = self._problem.dynamics, step.gains.argmax(0, keepdims=True)
+        action = step.policy[front] - dynamics.first_pair[front]
+        has_it = (action >= 0) & (action < dynamics.action_counts)
+        copying = np.where(has_it, dynamics.first_pair[:-1] + action, -1)
+        towards = heading(dynamics, steps_to(dynamics, marked(front, dynamics.state_count)))
+        policy, values = step.policy, step.values
+        for way in (copying, towards):
+            trial = np.where((way >= 0) & (step.values < step.values[front]), way, step.policy)
+            trial, earned = self._evaluator.evaluate(trial, step.values)
+            policy, values = np.where(earned > values, trial, policy), np.fmax(earned, values)
+        return policy, values

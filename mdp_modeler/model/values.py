@@ -82,12 +82,26 @@ def _valued(
             )
             if (doomed & (model.reachable if weights is None else model.start > 0)).any():
                 loop = error.loop if pairs is None else pairs[error.loop]
-                raise Divergent(error.kind, error.states, loop) from None
+                found = Divergent(error.kind, error.states, loop)
+                raise found if weights is None else _from_start(model, weights, found) from None
             unvalued[error.kind] = (doomed & ~lost) | unvalued.get(error.kind, False)
     start_value = float(model.start @ solution.values)
     if lost.any():
         solution = _with_gaps(model, solution, pairs, lost)
     return Valuation(solution, start_value, weights, unvalued)
+
+
+def _from_start(model: Model, weights: Floats, error: Divergent) -> Divergent:
+    """A policy's divergence, shown by a loop that the policy itself gets to."""
+    dynamics = model.dynamics
+    visited = graph.reachable(dynamics, model.start > 0, weights > 0)[dynamics.pair_state]
+    if not visited[error.loop].all():
+        pairs = np.flatnonzero(visited)
+        try:
+            _solved(model, weights, pairs, "auto", exact=False)
+        except Divergent as near:
+            return Divergent(near.kind, near.states, pairs[near.loop])
+    return error
 
 
 def _solved(

@@ -1,4 +1,4 @@
-"""The proofs on hidden state and time against explicit histories, in exact fractions, on tiny random models."""
+"""The proofs on hidden state and time, against explicit histories of tiny random models."""
 
 import random
 from collections import Counter, defaultdict

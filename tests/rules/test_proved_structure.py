@@ -331,3 +331,9 @@ def test_a_model_over_the_limit_names_the_proofs_that_did_not_run():
     (finding,) = mdp.lint(spec_of("gridworld"), max_states=5, select=["not-analysed"])
     assert set(finding.witness["not_proved"]) >= OWN
     assert "--max-states" in finding.help
+
+
+def test_a_divergent_policy_is_shown_a_loop_that_it_reaches():
+    changes = {"policies": {"shy": {"choose": "left"}}, "expect": {"shy": -13}}
+    witness = only(spec_of("cliff-walk", changes), "expectation-failed").witness
+    assert (witness["diverges"], witness["route"]["states"]) == ("-inf", ["row=3,col=0"] * 2)

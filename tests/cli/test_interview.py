@@ -24,7 +24,7 @@ DOCKING = [
     ("Try again: a reviewer", OUTCOME),
     ("What does the agent see", "pose[3], 2 fast"),
     ("cannot be a name", "pose[0]"),
-    ("Try again", "pose[3], hull speed, map[8x8]: int"),
+    ("Try again", "pose[3], hull speed and map[8x8]: int"),
     ("not see", "pose"),
     ("already in use", "current"),
     ("What memory", "1"),

@@ -12,8 +12,13 @@ import pytest
 
 from tests.docs.pages import ROOT, blocks, shell_lines
 
-# The tutorial has a stricter test of its own.
-PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/tutorial.md"})]
+CODE = re.compile(r"^ *(\$ )?mdp-modeler [a-z]|```python", re.MULTILINE)
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    # The tutorial has a stricter test of its own.
+    if page.name != "tutorial.md" and CODE.search(page.read_text("utf-8"))
+]
 LIBRARIES = {"mdp_modeler", "numpy", "scipy", "gymnasium", *sys.stdlib_module_names}
 INPUT = re.compile(r"[^=\s]+\.(ya?ml|csv|npz)")
 READERS_OWN = re.compile(r"[A-Z]{2,}(\.\w+)*|[\w.]+:[\w.]+|[/~$].*")
@@ -61,18 +66,22 @@ def stands_alone(code, known):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_what_the_page_shows_runs(page, run_line):
-    namespace, ran = {"__name__": "page"}, 0
-    for language, body in blocks(page.read_text("utf-8")):
+    text, namespace, ran = page.read_text("utf-8"), {"__name__": "page"}, 0
+    # A bare `lint` would take long over examples that the page has no use for.
+    for example in Path("examples").glob("*.mdp.yaml"):
+        if example.name not in text:
+            example.unlink()
+    for language, body in blocks(text):
         if language == "python" and stands_alone(body, namespace):
             exec(compile(body, str(page), "exec"), namespace)
             ran += 1
-        for line in shell_lines(body) if language == "sh" else ():
+        for line in shell_lines(body) if language in ("sh", "console") else ():
             if line.startswith("mdp-modeler") and can_run(line):
                 result = run_line(line)
                 assert result.exit_code in (0, 1), f"{line}\n{result.output}"
                 ran += 1
     if not ran:
-        pytest.skip("the page has nothing to run")
+        pytest.skip("all of the page's examples need files of the reader's own")
 
 
 @pytest.mark.parametrize(

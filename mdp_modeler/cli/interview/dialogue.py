@@ -21,7 +21,9 @@ def say(*lines: str) -> None:
 def ask(question: str, read: Callable[[str], T], default: object = "") -> T:
     """Enter gives the default, which `read` must accept. Raises Abort at the end of input."""
     while True:
-        reply = click.prompt(question, str(default), show_default=default != "", err=True)
+        reply = click.prompt(
+            question, str(default), show_default=default != "", prompt_suffix="\n> ", err=True
+        )
         try:
             if "\x1b" in reply or "\ufffd" in reply:
                 raise click.BadParameter("an arrow key or a broken character got in; type it again")

@@ -14,7 +14,7 @@ from mdp_modeler.spec.scalars import COMMA_IN_NUMBER, DECIMAL_POINT, Plain, reso
 
 _MOST_STEPS = 10**9
 _LARGEST = 1e100
-_NOTHING = ("", "no", "none", "nothing", "n", "-")
+_NOTHING = ("", "no", "none", "nothing", "n", "-", "done")
 _COMMA = re.compile(r"[,;，、](?![^\[]*\])")
 _VARIABLE = re.compile(
     r"(?P<name>[^\[\]:]+?) *(?:\[(?P<shape>[0-9]{1,9}(?: *[x,] *[0-9]{1,9})*)\])?"
@@ -95,7 +95,7 @@ def new_name(reply: str, taken: Collection[str]) -> str:
 def variables(reply: str, taken: Collection[str] = ()) -> Entries:
     """`speed, joint angles[7], screen[84x84]: int`."""
     found: Entries = {}
-    for part in names(reply):
+    for part in names(reply.replace(" and ", ",")):
         if not (match := _VARIABLE.fullmatch(part)):
             raise BadParameter(f"cannot read `{part}`; write NAME, NAME[SIZE] or NAME: TYPE")
         kind = (match["type"] or _TYPES[0]).lower()

@@ -52,13 +52,10 @@ def _term(name: str, *, first: bool) -> dict[str, Any]:
     term = {**_pay(when), "role": role}
     if when == "end":
         term["when"] = when
-    if role == "proxy" and (check := ask("  How is it checked, if it is?", _check)):
+    question = "  How is it checked against the real outcome, if it is?"
+    if role == "proxy" and (check := ask(question, replies.optional(replies.sentence))):
         term["validated_by"] = check
     return term
-
-
-def _check(reply: str) -> Any:
-    return replies.optional(replies.sentence)(reply)
 
 
 def _pay(when: str) -> dict[str, Any]:

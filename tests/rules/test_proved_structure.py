@@ -249,12 +249,13 @@ def test_the_repair_shows_only_what_matters():
     assert finding.path == ("state", "variables", "way", "hidden")
 
 
-@pytest.mark.parametrize(("when", "severity"), [("success", "warning"), ("step", "error")])
-def test_a_secret_that_nothing_gives_away_is_a_warning(when, severity):
+@pytest.mark.parametrize(("when", "unknowable"), [("success", True), ("step", False)])
+def test_a_secret_that_matters_is_an_error_even_if_nothing_gives_it_away(when, unknowable):
     bonus = {f"{TERMS}.tip": {"value": "tag", "when": when, "role": "outcome"}}
     spec = spec_of("potential-with-deadline", added("tag", HIDDEN_BIT, COIN, None) | bonus)
     finding = only(spec, "non-markov-state")
-    assert (finding.severity, finding.witness["differs_in"]) == (severity, "reward")
+    assert (finding.severity, finding.witness["differs_in"]) == ("error", "reward")
+    assert ("no memory can help" in finding.help) == unknowable
 
 
 def corridor(length):

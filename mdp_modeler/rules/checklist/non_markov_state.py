@@ -18,8 +18,7 @@ RULE = Rule(
 
     On a finite model the claim is tested: the finding shows two reachable states that look the
     same and differ in their actions, their expected reward or what is seen next. Hidden noise
-    that is drawn afresh at each step passes. If a hidden value matters but nothing in the past can
-    ever reveal it, the finding is a warning: no memory would help, and the agent has to guess.
+    that is drawn afresh at each step passes.
 
     Add the missing quantity to the observation, or give the agent a frame stack or a recurrent
     state.
@@ -98,7 +97,7 @@ def _look_alikes(dossier: Dossier) -> Verdicts:
     message = f"what happens next depends on `{guilty}`, which the agent does not see"
     if unknowable:
         message += " and can never work out"
-        other = "no memory can help, so if the agent is meant to guess, waive this rule"
+        other = "no memory can help, so if the agent is meant to guess, draw it under `let`"
     elif stacks.smallest:
         stack = f"{{frame_stack: {stacks.smallest}}}"
         other = f"or declare `memory: {stack}`, the smallest stack that works"
@@ -109,7 +108,6 @@ def _look_alikes(dossier: Dossier) -> Verdicts:
         )
     yield RULE.finding(
         message,
-        severity=Severity.WARNING if unknowable else Severity.ERROR,
         evidence=Basis.PROVED,
         path=("state", "variables", guilty, "hidden"),
         notes=look_alike_notes(model, found),

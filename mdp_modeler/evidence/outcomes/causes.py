@@ -14,13 +14,15 @@ from mdp_modeler.evidence.outcomes.trial import Comparison, Trial
 from mdp_modeler.evidence.outcomes.witness import lap_of
 from mdp_modeler.evidence.round_numbers import GAMMAS
 from mdp_modeler.model.model import Model
-from mdp_modeler.solvers.dynamics import Bools
+from mdp_modeler.solvers.dynamics import Bools, Floats
 from mdp_modeler.solvers.errors import Divergent, NotConverged
 from mdp_modeler.solvers.reachability import policy_reach
 from mdp_modeler.solvers.solution import TIE
 
 _GRAVE_LOSS = 0.5
 _SMALL_HAZARD = 0.1
+_LAPS = 2
+"""A policy that takes some step more often than this, on average, goes round a loop."""
 
 
 class Cause(Enum):
@@ -90,7 +92,7 @@ def shortfall_of(trial: Trial) -> Shortfall | None:
             return replace(found, cause=Cause.DISCOUNT, gamma=gamma)
     favouring = (name for name in suspects if _favours(name, judged.returns, honest.returns))
     found = replace(found, term=next(favouring, None))
-    if (failing := _failing_on_purpose(trial)) and not _farms(model, judged.route):
+    if (failing := _failing_on_purpose(trial)) and not _farms(model, judged.returns.visits):
         route = route_of(model, lost.judged, _failures(trial), shunning=model.success)
         judged = replace(judged, route=route)
         return replace(found, cause=Cause.FAILURE, judged=judged, failing=failing)
@@ -179,13 +181,11 @@ def _chance(model: Model, policy: Plan, failures: Bools) -> float:
     return float(model.start @ policy_reach(dynamics, failures, weights))
 
 
-def _farms(model: Model, route: Route) -> bool:
+def _farms(model: Model, visits: Floats) -> bool:
     """Whether it lives off a loop, and fails only because a small hazard catches up with it."""
-    lap = lap_of(route)
-    if lap is None:
-        return False
-    ends = model.outcomes.ends
-    hazard = model.outcomes.mean(ends)[lap.pairs].mean()
-    pay = without_potentials(model).outcome_rewards()
-    living, dying = (model.outcomes.mean(pay * on)[lap.pairs].sum() for on in (~ends, ends))
-    return bool(hazard <= _SMALL_HAZARD and living > max(dying, 0))
+    ends, pay = model.outcomes.ends, without_potentials(model).outcome_rewards()
+    living, dying, endings = (
+        float(visits @ model.outcomes.mean(each)) for each in (pay * ~ends, pay * ends, ends)
+    )
+    loops, seldom_ends = above(visits.max(), _LAPS), above(_SMALL_HAZARD, endings / visits.sum())
+    return loops and seldom_ends and living > max(dying, 0)

@@ -16,11 +16,11 @@ HANG_SECONDS = 30
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", choices=["spec", "expression", "lint", "commands"])
+    parser.add_argument("target", choices=["spec", "expression", "lint", "commands", "valid"])
     parser.add_argument("--guided", action="store_true")
     parser.add_argument("--count", type=int, default=50_000)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--out", type=Path, default=Path("build/fuzz"))
+    parser.add_argument("--out", type=Path, default=Path("outputs/fuzz"))
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     sys.exit(guided(options) if options.guided else structured(options))
@@ -28,12 +28,13 @@ def main():
 
 def _target(name):
     """The mutator and the target. Imported late, so that atheris can instrument them."""
-    from tests.fuzz import mutation, targets
+    from tests.fuzz import commands, generation, mutation, targets
 
     return {
         "spec": (mutation.mutant, targets.read_spec),
         "lint": (mutation.mutant, targets.lint_spec),
         "commands": (mutation.mutant, targets.use_spec),
+        "valid": (generation.valid_spec, commands.use_everywhere),
         "expression": (mutation.mutant_expression, targets.read_expression),
     }[name]
 

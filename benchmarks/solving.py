@@ -40,8 +40,12 @@ _CASES: list[tuple[Callable[[int], families.Arrays], int, float, int | None]] = 
     (families.tandem, 10**5, 0.95, None),
     (families.replacement, 10**4, 0.999, None),
     (families.replacement, 10**5, 0.99, None),
+    (families.volume, 10**4, 0.95, None),
+    (families.volume, 10**5, 0.99, None),
+    (families.fishery, 10**4, 0.95, None),
+    (families.fishery, 10**5, 0.99, None),
 ]
-_KEPT_ASIDE = (families.tandem, families.replacement)
+_KEPT_ASIDE = (families.volume, families.fishery)
 
 
 def run(quick: bool) -> None:
@@ -56,7 +60,7 @@ def run(quick: bool) -> None:
 
 def _rows(quick: bool, ratios: list[float]) -> Iterator[list[object]]:
     for family, size, gamma, horizon in _CASES:
-        if quick and size > 2 * 10**4:
+        if quick and (size > 2 * 10**4 or family in _KEPT_ASIDE):
             continue
         arrays = family(size)
         seconds, values = _ours(arrays, gamma, horizon)

@@ -135,3 +135,25 @@ def replacement(states: int) -> Arrays:
     upkeep = np.log1p(wear)
     rewards = np.stack([-upkeep, -upkeep - 40, np.full(states, -150.0)], axis=1)
     return _arrays(following, np.array([0.6, 0.3, 0.099, 0.001]), rewards, None)
+
+
+def volume(states: int) -> Arrays:
+    """A drone in a cube: six moves, gusts, a cost that grows with height, and a landing pad."""
+    side = round(states ** (1 / 3))
+    cells = np.indices((side,) * 3).reshape(3, -1).T
+    moves = np.concatenate([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+    gusts = np.array([[0, 0, 0], [1, 0, 0], [0, -1, 0]])
+    landed = np.clip(cells[:, None, None] + moves[:, None] + gusts, 0, side - 1)
+    pad = (cells == [side // 2, side // 3, 0]).all(axis=1)
+    rewards = -1 - cells[:, 2:] / side
+    return _arrays(landed @ [side**2, side, 1], np.array([0.8, 0.1, 0.1]), rewards, pad)
+
+
+def fishery(states: int) -> Arrays:
+    """Catch one of eight shares of a stock, which then grows logistically in a good or bad year."""
+    stock = np.arange(1, states + 1)[:, None] / states
+    catch = stock * np.linspace(0, 0.35, 8)
+    left = (stock - catch)[..., None]
+    grown = (left + 0.4 * left * (1 - left)) * np.linspace(0.85, 1.15, 5)
+    following = np.clip(np.rint(grown * states).astype(int) - 1, 0, states - 1)
+    return _arrays(following, np.array([0.1, 0.2, 0.4, 0.2, 0.1]), np.sqrt(catch), None)

@@ -59,10 +59,10 @@ class Certifier:
             noise += dynamics.rounding * abs(shift)
             bound = (step.spread / 2 + noise) / (1 - gamma)
         else:
-            bound = (residual + noise + _TINY) * self._most_steps(values, residual + noise)
+            bound = (residual + noise + _TINY) * self.most_steps(values, residual + noise)
         return Answer(values, step.q + shift if shift else step.q, step.policy, bound)
 
-    def _most_steps(self, values: Floats, residual: float) -> float:
+    def most_steps(self, values: Floats, residual: float) -> float:
         """Over how many (discounted) steps a residual can add up."""
         gamma = self._problem.gamma
         steps = 1 / (1 - gamma) if gamma < 1 else np.inf

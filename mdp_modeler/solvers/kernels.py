@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -65,6 +64,8 @@ def affine(matrix: Rows | csr_array, vector: Floats, constant: Floats) -> Floats
     if threads < 2 or (threads := min(threads, os.cpu_count() or 1)) < 2:
         add_product(matrix, vector, out)
         return out
+    from concurrent.futures import ThreadPoolExecutor
+
     (_, own), *others = pairwise(len(out) * part // threads for part in range(threads + 1))
     with ThreadPoolExecutor(len(others)) as pool:
         tasks = [pool.submit(add_product, matrix, vector, out[a:b], a) for a, b in others]

@@ -56,7 +56,7 @@ class PolicySystem:
                 residual, noise = self._residual(rewards, values)
                 correction = self.solve(residual)
                 values = values + correction
-                if not size_of(correction) > 1e-11 * size_of(values):
+                if not size_of(correction) > 1e-13 * size_of(values):
                     break
             left, more_noise = self._residual(residual, correction)
             errors = self._most(np.abs(left) + noise + more_noise) + EPSILON * np.abs(values)

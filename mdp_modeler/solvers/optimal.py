@@ -55,9 +55,10 @@ def optimise(
             answer = optimise_undiscounted(dynamics, rewards, improve)
         else:
             answer = improve(Problem(dynamics, rewards, gamma), greedy(dynamics, rewards))
-    check_accuracy(answer.values, answer.error_bound)
+    error_bound = answer.error_bound + answer.shortfall
+    check_accuracy(answer.values, error_bound)
     best = _best(dynamics, rewards, answer, exact)
-    return Solution(answer.values, answer.q, best, answer.policy, answer.error_bound)
+    return Solution(answer.values, answer.q, best, answer.policy, error_bound)
 
 
 def _improve(

@@ -4,6 +4,7 @@ import numpy as np
 
 from mdp_modeler.progress import report_progress
 from mdp_modeler.solvers.bellman import action_values, greedy
+from mdp_modeler.solvers.certificates import Certifier
 from mdp_modeler.solvers.dynamics import Floats, Ints, size_of
 from mdp_modeler.solvers.errors import NotConverged
 from mdp_modeler.solvers.kernels import rows_of
@@ -12,10 +13,16 @@ from mdp_modeler.solvers.loops import without_new_loops
 from mdp_modeler.solvers.problem import Answer, Problem
 
 _UNDERFLOW = 1e-300
+# With free steps at gamma 1 nothing bounds an episode's length. A gain too small for floating
+# point to show is then taken to recur at most this often.
+_ASSUMED_STEPS = 1e5
 
 
 def iterate_policies(problem: Problem, policy: Ints, *, direct: bool = False) -> Answer:
-    """Improve `policy` until no action is better by more than rounding error."""
+    """Improve `policy` until no action is better by more than rounding error.
+
+    Values only rise, so no policy comes twice. At gamma 1 the first must be sure to stop.
+    """
     rounds = 0
     while True:
         report_progress("Improving the policy", rounds := rounds + 1)
@@ -26,33 +33,37 @@ def iterate_policies(problem: Problem, policy: Ints, *, direct: bool = False) ->
 
 def examine(problem: Problem, policy: Ints, *, direct: bool = False) -> tuple[Answer, Ints]:
     """A policy's values, and a better policy unless these are optimal."""
-    system = PolicySystem(problem.dynamics, policy, problem.gamma, direct=direct)
-    estimate = system.estimate(problem.rewards_under(policy))
-    if not np.isfinite(estimate.errors).all():
+    dynamics, rewards, gamma = problem.dynamics, problem.rewards, problem.gamma
+    system = PolicySystem(dynamics, policy, gamma, direct=direct)
+    estimate = values, errors = system.estimate(problem.rewards_under(policy))
+    if not np.isfinite(errors).all():
         raise NotConverged(np.inf)
-    answer = _answer(problem, policy, estimate)
-    better = _improved(problem, answer, estimate)
-    return answer, without_new_loops(problem, policy, better) if problem.gamma == 1 else better
-
-
-def _answer(problem: Problem, policy: Ints, estimate: Estimate) -> Answer:
-    dynamics, gamma, values = problem.dynamics, problem.gamma, estimate.values
-    q = action_values(dynamics, problem.rewards, gamma, values)
-    errors = estimate.errors + dynamics.rounding * np.abs(values)
-    q_errors = action_values(dynamics, dynamics.rounding * np.abs(problem.rewards), gamma, errors)
-    return Answer(values, q, policy, size_of(errors), q_errors)
-
-
-def _improved(problem: Problem, answer: Answer, estimate: Estimate) -> Ints:
-    """The policy with each action changed that another is sure to beat."""
-    dynamics, policy = problem.dynamics, answer.policy
-    floor = estimate.values - estimate.errors
-    assert answer.q_errors is not None
-    rivals = answer.q + answer.q_errors > floor[dynamics.pair_state]
-    rivals[policy[policy >= 0]] = False
+    q = action_values(dynamics, rewards, gamma, values)
+    rounded = errors + dynamics.rounding * np.abs(values)
+    q_errors = action_values(dynamics, dynamics.rounding * np.abs(rewards), gamma, rounded)
+    rivals = (q + q_errors > (values - errors)[dynamics.pair_state]) & ~dynamics.pairs_of(policy)
+    gains, doubts = _gains(problem, np.flatnonzero(rivals), estimate)
     sure = np.zeros(dynamics.pair_count)
-    sure[rivals] = _sure_gains(problem, np.flatnonzero(rivals), estimate)
-    choice = greedy(dynamics, sure)
+    sure[rivals] = gains - doubts
+    better = _improved(problem, policy, sure, estimate)
+    if gamma == 1:
+        better = without_new_loops(problem, policy, better)
+    shortfall = _shortfall(problem, values, q) if (gains + doubts > 0).any() else 0.0
+    return Answer(values, q, policy, size_of(rounded), q_errors, shortfall), better
+
+
+def _shortfall(problem: Problem, values: Floats, q: Floats) -> float:
+    """How far above `values` the optimum may be, where some actions are too close to call."""
+    dynamics = problem.dynamics
+    gain = float((q - values[dynamics.pair_state]).max(initial=0.0))
+    gain += 2 * dynamics.rounding * size_of(values)
+    steps = Certifier(problem).most_steps(values, gain)
+    return gain * (steps if steps < np.inf else _ASSUMED_STEPS)
+
+
+def _improved(problem: Problem, policy: Ints, sure: Floats, estimate: Estimate) -> Ints:
+    """The policy with each action changed that another is `sure` to beat."""
+    choice = greedy(problem.dynamics, sure)
     margin = np.where(choice >= 0, sure[choice], 0.0)
     if problem.may_stop is not None:
         stopping = -estimate.values - estimate.errors
@@ -61,8 +72,8 @@ def _improved(problem: Problem, answer: Answer, estimate: Estimate) -> Ints:
     return np.where(margin > _UNDERFLOW, choice, policy)
 
 
-def _sure_gains(problem: Problem, pairs: Ints, estimate: Estimate) -> Floats:
-    """A lower bound on q - v for each of these pairs.
+def _gains(problem: Problem, pairs: Ints, estimate: Estimate) -> tuple[Floats, Floats]:
+    """q - v for each of these pairs, and how wrong that may be.
 
     Only differences of values are summed, so an action that seldom leaves its state is judged as
     sharply as any other.
@@ -71,9 +82,9 @@ def _sure_gains(problem: Problem, pairs: Ints, estimate: Estimate) -> Floats:
     moves, own = rows_of(dynamics, pairs), dynamics.pair_state[pairs]
     sources, targets = own[moves.row_numbers()], moves.indices
     changes = values[targets] - values[sources]
-    changes -= dynamics.rounding * np.abs(changes)
-    changes -= (errors[targets] + errors[sources]) * (targets != sources)
+    unsure = (errors[targets] + errors[sources]) * (targets != sources)
+    unsure += dynamics.rounding * np.abs(changes)
     rewards, leaked = problem.rewards[pairs], (1 - gamma) * values[own]
-    doubt = (1 - gamma) * errors[own] + dynamics.rounding * (np.abs(rewards) + np.abs(leaked))
-    gains: Floats = rewards + gamma * moves.sums(moves.data * changes) - leaked - doubt
-    return gains
+    doubts = (1 - gamma) * errors[own] + dynamics.rounding * (np.abs(rewards) + np.abs(leaked))
+    gains = rewards + gamma * moves.sums(moves.data * changes) - leaked
+    return gains, doubts + gamma * moves.sums(moves.data * unsure)

@@ -28,7 +28,8 @@ class Problem:
 class Answer:
     """Optimal values and q within `error_bound`, and a policy that earns them.
 
-    `q_errors` is a sharper bound for each pair, where one is known.
+    Policy iteration bounds the error of its own policy's values, and in `q_errors` of each q.
+    Its `shortfall` is what gains too small to prove could add to them.
     """
 
     values: Floats
@@ -36,6 +37,7 @@ class Answer:
     policy: Ints
     error_bound: float
     q_errors: Floats | None = None
+    shortfall: float = 0.0
 
     def within(self, aim: float) -> bool:
         """Whether the error is at most this share of the largest value's size."""

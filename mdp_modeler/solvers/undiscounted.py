@@ -40,7 +40,9 @@ def optimise_undiscounted(dynamics: Dynamics, rewards: Floats, improve: Improver
     except Divergent as found:
         raise Divergent(found.kind, found.states, kept[found.loop]) from None
     q[kept], policy = rest.q, np.where(rest.policy >= 0, kept[rest.policy], policy)
-    return Answer(rest.values + limits, q, policy, rest.error_bound + error)
+    return Answer(
+        rest.values + limits, q, policy, rest.error_bound + error, shortfall=rest.shortfall
+    )
 
 
 def _optimise(dynamics: Dynamics, rewards: Floats, improve: Improver) -> Answer:

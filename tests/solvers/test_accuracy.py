@@ -89,6 +89,16 @@ def test_values_as_small_as_gamma_to_the_n_still_show_the_way(states):
     assert optimise(dynamics, entering(dynamics, states - 1), gamma, exact=True).best[:2].all()
 
 
+@pytest.mark.parametrize("edge", [1e-9, 1e-10, 1e-11, 1e-12])
+def test_the_bound_covers_a_gain_too_small_to_see_in_one_step(edge):
+    dynamics, rewards = table([(1, 0), (0.5, 1)], [(0, 0)])
+    gamma = Fraction(0.999999)
+    rewards[2] = float(1 + Fraction(1, 2) / gamma + Fraction(edge))
+    truth = (Fraction(1, 2) + gamma * Fraction(rewards[2])) / (1 - gamma**2)
+    solution = optimise(dynamics, rewards, 0.999999)
+    assert abs(Fraction(solution.values[0]) - truth) <= solution.error_bound
+
+
 def test_a_huge_penalty_makes_no_other_actions_tie():
     model = table([(-1e15, 1), (1, 1), (1.001, 1)], [])
     for exact in (False, True):

@@ -7,7 +7,15 @@ import gymnasium as gym
 from gymnasium.utils.env_checker import check_env
 
 import mdp_modeler as mdp
-from benchmarks.support.environments import FAULTS, SOUND, Fault, imported
+from benchmarks.support.environments import (
+    FAULTS,
+    SOUND,
+    Fault,
+    RandomChain,
+    cells,
+    described,
+    imported,
+)
 from benchmarks.support.harness import EXAMPLES, best_time, duration, print_table
 from mdp_modeler.limits import PROBE_STEPS
 
@@ -24,10 +32,19 @@ def run(quick: bool) -> None:
 
 def _false_alarms(seeds: range) -> Iterator[tuple[str, str]]:
     for name in SOUND:
-        runs = [mdp.probe(imported(name), seed=seed) for seed in seeds]
-        rules = [{f.rule for f in findings if f.severity != "note"} for findings in runs]
-        which = "".join(f" `{rule}`" for rule in sorted(set().union(*rules)))
-        yield name, f"{sum(map(bool, rules))} of {len(seeds)}{which}"
+        yield name, _tally([mdp.probe(imported(name), seed=seed) for seed in seeds])
+    yield "Random discrete chains", _chain_alarms(range(10 * len(seeds)))
+
+
+def _chain_alarms(seeds: range) -> str:
+    chains = ((seed, RandomChain(seed)) for seed in seeds)
+    return _tally([mdp.probe(described(cells(c.size), 2), c, seed=seed) for seed, c in chains])
+
+
+def _tally(runs: list[list[mdp.Finding]]) -> str:
+    rules = [{f.rule for f in findings if f.severity != "note"} for findings in runs]
+    which = "".join(f" `{rule}`" for rule in sorted(set().union(*rules)))
+    return f"{sum(map(bool, rules))} of {len(runs)}{which}"
 
 
 def _detection(fault: Fault, seeds: range) -> tuple[str, ...]:

@@ -67,6 +67,29 @@ MOUNTAIN_CAR = {
 """MountainCar's equations, as an executable spec."""
 
 
+class RandomChain(gym.Env):
+    """A Markov environment with random transitions, noisy rewards and endings of both kinds."""
+
+    def __init__(self, seed):
+        rng = np.random.default_rng(seed)
+        self.size = size = int(rng.choice([2, 6, 60, 400]))
+        self.observation_space, self.action_space = Discrete(size), Discrete(2)
+        self._bounds = rng.dirichlet(np.full(size, 1 / size), (size, 2)).cumsum(axis=2)[..., :-1]
+        self._hazard, self._limit = rng.choice([0, 0.02, 0.2]), rng.choice([10, 100, 1000])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._state = self._time = 0
+        return 0, {}
+
+    def step(self, action):
+        move, noise, luck = self.np_random.random(3)
+        self._state = state = int(self._bounds[self._state, action].searchsorted(move))
+        self._time += 1
+        ends = luck < self._hazard * (state % 3)
+        return state, state / self.size + noise, ends, self._time == self._limit, {}
+
+
 class Showing(gym.ObservationWrapper):
     """Only some elements of the observation."""
 

@@ -32,23 +32,25 @@ def verdict(dossier: Dossier, rule: Rule) -> Verdict:
         if cause and applies(cause, dossier) and verdict(dossier, cause).findings:
             return Verdict(lacks=f"`{cause.name}` to be fixed first")
     passes: list[Basis] = []
-    skips: list[Skipped] = []
+    asked: list[Skipped] = []
+    unfit: list[Skipped] = []
     for side in Side:
         if side not in rule.checks:
             continue
         if not _runs(side, dossier):
-            skips.append(_unfit(side, dossier))
+            unfit.append(_unfit(side, dossier))
             continue
         said = list(rule.checks[side](dossier)) or [Passed(side.basis)]
         if findings := tuple(item for item in said if isinstance(item, Finding)):
             return Verdict(findings, findings[0].evidence)
         passes += [item.basis for item in said if isinstance(item, Passed)]
-        # What a check asks for itself says more than that another could not run.
-        skips = [item for item in said if isinstance(item, Skipped)] + skips
+        asked += [item for item in said if isinstance(item, Skipped)]
     if findings := probed_faults(dossier, rule.name):
         return Verdict(findings, Basis.MEASURED)
     if passes:
         return Verdict(basis=max(passes, key=_STRENGTH.index))
+    # What a check asks for itself says more than that another could not run.
+    skips = asked or unfit
     return Verdict(lacks=skips[0].lacks if skips else "")
 
 

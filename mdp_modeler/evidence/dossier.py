@@ -33,7 +33,8 @@ class Dossier:
         """The dossier of the repaired spec. Giving its `model` saves building it."""
         changed = Dossier(self.spec.changed(repair), self.max_states)
         if model is not None:
-            changed.seed(_built, (model, []))
+            built: tuple[Model | None, list[Finding]] = (model, [])
+            changed.seed(_built, built)
         return changed
 
     @property

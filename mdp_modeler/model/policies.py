@@ -1,5 +1,6 @@
 """The spec's named policies, and `uniform`, as probabilities of pairs or as chosen actions."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -44,7 +45,8 @@ class NamedPolicy:
     @cached_property
     def named_actions(self) -> Array:
         """The keys of the actions that `probabilities` or `table` mentions."""
-        rows = (self._written.table or {"": self._written.probabilities or {}}).values()
+        table, probabilities = self._written.table, self._written.probabilities
+        rows: Iterable[Iterable[str]] = table.values() if table else [probabilities or {}]
         return np.unique(self._action_keys([action for row in rows for action in row]))
 
     def chosen(self, state: Columns) -> Columns:

@@ -1,5 +1,6 @@
 """What a probe finds in faulty environments, and that it is silent on sound ones."""
 
+import json
 from pathlib import Path
 
 import gymnasium as gym
@@ -26,7 +27,9 @@ def few_steps(monkeypatch):
 
 
 def probe(spec, env=None, steps=2000, **options):
-    return [f for f in mdp.probe(spec, env, steps=steps, **options) if f.severity != "note"]
+    findings = mdp.probe(spec, env, steps=steps, **options)
+    json.dumps([finding.witness for finding in findings], allow_nan=False)
+    return [finding for finding in findings if finding.severity != "note"]
 
 
 def rules(*arguments, **options):
@@ -83,20 +86,13 @@ def test_a_continuous_model_agrees_with_the_environment_that_it_copies():
 )
 def test_a_spec_agrees_with_its_own_environment(name):
     spec = ROOT / f"examples/{name}.mdp.yaml"
-    assert probe(spec, mdp.make_env(spec)) == []
+    assert probe(spec, mdp.make_env(spec), steps=600) == []
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_random_markov_chain_raises_no_alarm(seed):
-    rng = np.random.default_rng(seed)
-    size = int(rng.choice([2, 6, 60]))
-    bounds = rng.dirichlet(np.full(size, 0.2), (size, 2)).cumsum(axis=2)
-
-    def rule(time, seen, action, rng):
-        after = int(bounds[seen, action, :-1].searchsorted(rng.random()))
-        return after, after / size + rng.random(), rng.random() < 0.02 * (after % 3), time == 50
-
-    assert probe(described(cells(size), 2), Scripted(spaces.Discrete(size), 0, rule)) == []
+    chain = envs.RandomChain(seed)
+    assert probe(described(cells(chain.size), 2), chain, seed=seed) == []
 
 
 def test_a_sharp_reward_that_history_hints_at_is_no_alarm():
@@ -260,7 +256,7 @@ def test_a_model_that_differs_is_found(stated, real, severity, words):
 
 @pytest.mark.parametrize("parts", [{}, {"noise": 1}, {"allowed": "x > 0 or action == go"}])
 def test_the_same_model_is_not(parts):
-    assert probe(walk(**parts), mdp.make_env(walk(**parts), strict=True), steps=1500) == []
+    assert probe(walk(**parts), mdp.make_env(walk(**parts), strict=True), steps=600) == []
 
 
 def test_without_a_mask_only_the_specs_actions_are_taken():

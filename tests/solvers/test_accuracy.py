@@ -33,7 +33,7 @@ def assert_bounded(solution, truth, slack=0.0):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
-@pytest.mark.parametrize("gamma", [0, 0.9, 0.999999, 1 - 1e-12])
+@pytest.mark.parametrize("gamma", [0, 0.9, 0.999999, 1 - 1e-8])
 def test_the_bound_holds_against_exact_fractions(gamma, scale, method):
     dynamics, rewards = table([(3 * scale, 1), (0, 0)], [(-scale, 0), (-2 * scale, 0)])
     solution = optimise(dynamics, rewards, gamma, method=method)
@@ -42,6 +42,12 @@ def test_the_bound_holds_against_exact_fractions(gamma, scale, method):
     assert abs(Fraction(solution.values[0]) - truth) <= solution.error_bound <= 1e-6 * truth
     assert list(solution.policy) == [0, 2]
     assert gamma > 0.999999 or list(solution.best) == [True, False, True, False]
+
+
+def test_a_gamma_too_near_1_to_prove_six_digits_gives_no_answer():
+    dynamics, rewards = table([(3, 1), (0, 0)], [(-1, 0), (-2, 0)])
+    with pytest.raises(NotConverged):
+        optimise(dynamics, rewards, 1 - 1e-12)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -147,11 +147,18 @@ class _Contest:
 
     def _echoes(self, targets: Floats) -> Floats:
         """What like actions brought in the last few steps, which shows a hidden gain or goal."""
+        actions = self._actions[:, :_ECHO_STEPS]
+        squares = actions[:, :, None] * actions[:, None, :]
+        gram = np.zeros(squares.shape) + 0.1 * np.eye(actions.shape[1])
+        lags = {n: self._episode[n:] == self._episode[:-n] for n in range(1, _ECHO_STEPS + 1)}
+        for lag, shared in lags.items():
+            gram[lag:] += shared[:, None, None] * squares[:-lag]
+        # Each step's own least-squares fit to those steps, as a weight on each of them.
+        direction = np.linalg.solve(gram, actions[:, :, None])[:, :, 0]
         echoes = np.zeros(targets.shape)
-        for lag in range(1, _ECHO_STEPS + 1):
-            likeness = (self._actions[lag:] * self._actions[:-lag]).sum(axis=1)
-            likeness *= self._episode[lag:] == self._episode[:-lag]
-            echoes[lag:] += likeness[:, None] * targets[:-lag]
+        for lag, shared in lags.items():
+            weights = shared * (direction[lag:] * actions[:-lag]).sum(axis=1)
+            echoes[lag:] += weights[:, None] * targets[:-lag]
         return standardised(echoes)
 
     def _present_alone(

@@ -18,7 +18,8 @@ RULE = Rule(
 
     On a finite model the claim is tested: the finding shows two reachable states that look the
     same and differ in their actions, their expected reward or what is seen next. Hidden noise
-    that is drawn afresh at each step passes.
+    that is drawn afresh at each step passes. `probe` warns when, in a running environment, history
+    predicts the next observation or reward beyond what the present does.
 
     Add the missing quantity to the observation, or give the agent a frame stack or a recurrent
     state.

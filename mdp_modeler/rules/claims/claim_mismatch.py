@@ -31,7 +31,8 @@ RULE = Rule(
     summary="A stated kind, range or space disagrees with the model or the environment.",
     doc="""
     `transition.kind` and a `range` beside a term's `value` or `table` are claims, and are held
-    against the model or its samples. `probe` holds the declared spaces against the environment.
+    against the model or its samples. `probe` holds the spaces against the environment, and for a
+    described spec its `kind`, its `terminal` and what its terms add up to.
 
     `deterministic` is false if an action can lead to two states, and `stochastic` if the spec has
     no draw and no row with two outcomes. A `range` is that of the term before its `weight`, on

@@ -28,7 +28,7 @@ def hidden_variables(spec: Spec) -> list[str]:
 def unseen_dependencies(spec: Spec) -> Iterator[Unseen]:
     """Each entry of a `depends_on` that is no visible variable, action or constant."""
     actions = [*spec.action.space, *(spec.action.names or ())] if spec.action else []
-    seen = {"action", *visible_variables(spec), *actions, *spec.params}
+    seen = {"action", *visible_variables(spec), *actions, *spec.params, *spec.transition.let}
     seen -= set(hidden_variables(spec))
     users: dict[SpecPath, tuple[str, tuple[str, ...] | None]] = {
         ("transition",): ("the next state", spec.transition.depends_on)

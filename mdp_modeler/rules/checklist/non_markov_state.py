@@ -78,9 +78,14 @@ def implied(dossier: Dossier) -> Verdicts:
 
 @RULE.proved
 def prove(dossier: Dossier) -> Verdicts:
-    if dossier.spec.state.memory is not None:
+    spec = dossier.spec
+    # The model cannot speak for a quantity that it leaves out.
+    absent = [u for u in visibility.unseen_dependencies(spec) if u.name not in spec.state.space]
+    if spec.state.memory is not None:
         yield Passed(Basis.DECLARED)
-    elif visibility.hidden_variables(dossier.spec):
+    elif absent:
+        yield _depends_on_unseen(spec, absent)
+    elif visibility.hidden_variables(spec):
         yield from _look_alikes(dossier)
 
 

@@ -33,6 +33,14 @@ def space_faults(spec: Spec) -> Iterator[Finding]:
 
 def sort_faults(spec: Spec) -> Iterator[Finding]:
     yield from _executable_faults(spec) if spec.executable else _described_faults(spec)
+    yield from _scenario_faults(spec)
+    for name, term in spec.terms.items():
+        if isinstance(term.value, float) and term.typical is not None:
+            yield invalid(
+                ("reward", "terms", name, "typical"),
+                "`typical` cannot stand beside a constant `value`",
+                "keep `value` if the pay is constant, and otherwise `range` and `typical`",
+            )
     for name, variable in spec.action.space.items() if spec.action else ():
         for key in ("hidden", "clock"):
             if getattr(variable, key):
@@ -47,12 +55,6 @@ def _written(part: Part | None, *keys: str) -> list[str]:
     return [key for key in keys if part and getattr(part, key) not in (None, (), {})]
 
 
-def _described_only(part: Part | None, path: SpecPath, *keys: str) -> Iterator[Finding]:
-    for key in _written(part, *keys):
-        message = f"`{key}` is for described specs, and this one is executable"
-        yield invalid((*path, key), message, "remove it: the model itself shows this")
-
-
 def _executable_only(part: Part | None, path: SpecPath, *keys: str) -> Iterator[Finding]:
     for key in _written(part, *keys):
         message = f"`{key}` is for executable specs, and this one is described"
@@ -60,10 +62,6 @@ def _executable_only(part: Part | None, path: SpecPath, *keys: str) -> Iterator[
 
 
 def _executable_faults(spec: Spec) -> Iterator[Finding]:
-    yield from _described_only(spec.transition, ("transition",), "depends_on")
-    # A model that cannot be enumerated is judged partly on what its spec declares.
-    estimates = ("typical_steps", "delay", "can_fail") if spec.finite else ()
-    yield from _described_only(spec.outcome, ("outcome",), "scenarios", *estimates)
     for space in _spaces(spec):
         yield from _simulated_variable_faults(space)
     if spec.state.start is None:
@@ -107,7 +105,6 @@ def _executable_term_faults(term: Term, path: SpecPath, spec: Spec) -> Iterator[
             "in an executable spec, give it a `value`, a `table` or a `potential`",
         )
         return
-    yield from _described_only(term, path, "typical", "idle", "depends_on")
     if term.potential is True:
         yield invalid(
             (*path, "potential"),
@@ -129,17 +126,10 @@ def _described_faults(spec: Spec) -> Iterator[Finding]:
     yield from _executable_only(spec.outcome, ("outcome",), "success", "score")
     for name, term in spec.terms.items():
         yield from _described_term_faults(term, ("reward", "terms", name))
-    yield from _scenario_faults(spec)
 
 
 def _described_term_faults(term: Term, path: SpecPath) -> Iterator[Finding]:
     yield from _executable_only(term, path, "table")
-    if term.value is not None and term.typical is not None:
-        yield invalid(
-            (*path, "typical"),
-            "`typical` cannot stand beside `value`",
-            "keep `value` if the pay is constant, and otherwise `range` and `typical`",
-        )
     if term.given("value", "table", "potential"):
         return
     lacking = [key for key in ("range", "typical") if getattr(term, key) is None]
@@ -161,10 +151,13 @@ def _scenario_faults(spec: Spec) -> Iterator[Finding]:
     unknown = {
         name: term
         for name, term in spec.terms.items()
-        if term.when != "step" and term.range and not term.given("value", "typical")
+        if (spec.executable or (term.when != "step" and term.range))
+        and term.potential is None
+        and term.typical is None
+        and not isinstance(term.value, float)
     }
     for index, scenario in enumerate(spec.outcome.scenarios if spec.outcome else ()):
-        paid = () if scenario.ends == "timeout" else (scenario.ends, "end")
+        paid = ("step",) if scenario.ends == "timeout" else ("step", scenario.ends, "end")
         for name, term in unknown.items():
             if term.when in paid and name not in scenario.pays:
                 yield invalid(

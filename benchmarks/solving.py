@@ -25,6 +25,9 @@ _CASES: list[tuple[Callable[[int], families.Arrays], int, float, int | None]] = 
     (families.grid, 10**6, 1, None),
     (families.rooms, 10**4, 0.9, None),
     (families.rooms, 10**5, 0.999, None),
+    (families.prizes, 10**4, 0.95, None),
+    (families.prizes, 10**5, 0.99, None),
+    (families.terrain, 10**5, 0.99, None),
     (families.queue, 10**4, 0.99, None),
     (families.queue, 10**5, 0.9999, None),
     (families.inventory, 10**3, 0.999, None),
@@ -44,8 +47,10 @@ _CASES: list[tuple[Callable[[int], families.Arrays], int, float, int | None]] = 
     (families.volume, 10**5, 0.99, None),
     (families.fishery, 10**4, 0.95, None),
     (families.fishery, 10**5, 0.99, None),
+    (families.tickets, 10**4, 0.99, None),
+    (families.tickets, 10**5, 0.999, None),
 ]
-_KEPT_ASIDE = (families.volume, families.fishery)
+_KEPT_ASIDE = (families.fishery, families.tickets)
 
 
 def run(quick: bool) -> None:

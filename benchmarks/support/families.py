@@ -7,9 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 from scipy.stats import poisson
 
-from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints, offsets
+from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints, marked, offsets
 
 MOVES = [(-1, 0), (0, 1), (1, 0), (0, -1)]
+_SLIP = np.array([0.9, 0.05, 0.05])
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ def _arrays(following: Ints, chances: Floats, rewards: Floats, terminal: Bools |
     return Arrays(transitions, rewards.astype(float), terminal)
 
 
-def _walk(side: int, walls: Bools) -> Arrays:
+def _slips(side: int, walls: Bools) -> Ints:
+    """By open cell and move: the cells that going straight and slipping either way lead to."""
     cells = np.flatnonzero(~walls)
     index = np.cumsum(~walls.ravel()) - 1
     rows, columns = np.divmod(cells, side)
@@ -57,8 +59,12 @@ def _walk(side: int, walls: Bools) -> Arrays:
         cell = np.clip(rows + down, 0, side - 1) * side + np.clip(columns + right, 0, side - 1)
         moved.append(index[np.where(walls.ravel()[cell], cells, cell)])
     slips = (np.arange(4)[:, None] + [0, 1, -1]) % 4
-    following = np.stack(moved, axis=1)[:, slips]
-    return _arrays(following, np.array([0.9, 0.05, 0.05]), np.array(-1.0), cells == cells[-1])
+    return np.stack(moved, axis=1)[:, slips]
+
+
+def _walk(side: int, walls: Bools) -> Arrays:
+    following = _slips(side, walls)
+    return _arrays(following, _SLIP, np.array(-1.0), marked(following.max(), len(following)))
 
 
 def grid(states: int) -> Arrays:
@@ -77,6 +83,22 @@ def rooms(states: int) -> Arrays:
     for view in (walls, walls.T):
         view[lines, 10 * np.arange(blocks) + random.integers(9, size=(blocks - 1, blocks))] = False
     return _walk(side, walls)
+
+
+def prizes(states: int) -> Arrays:
+    """The open grid with a dozen exits that pay between 0 and 1, and a small cost for each step."""
+    side, random = isqrt(states), np.random.default_rng(0)
+    following, pay = _slips(side, np.zeros((side, side), dtype=bool)), np.zeros(side**2)
+    pay[random.integers(side**2, size=12)] = random.random(12)
+    return _arrays(following, _SLIP, pay[following] @ _SLIP - 0.002, pay > 0)
+
+
+def terrain(states: int) -> Arrays:
+    """The open grid with a cost between 1 and 6 in each cell, so that resting can beat the exit."""
+    side = isqrt(states)
+    following = _slips(side, np.zeros((side, side), dtype=bool))
+    costs = 1 + 5 * np.random.default_rng(0).random((side**2, 1))
+    return _arrays(following, _SLIP, -costs, np.arange(side**2) == side**2 // 2 + side // 3)
 
 
 def queue(states: int) -> Arrays:
@@ -157,3 +179,15 @@ def fishery(states: int) -> Arrays:
     grown = (left + 0.4 * left * (1 - left)) * np.linspace(0.85, 1.15, 5)
     following = np.clip(np.rint(grown * states).astype(int) - 1, 0, states - 1)
     return _arrays(following, np.array([0.1, 0.2, 0.4, 0.2, 0.1]), np.sqrt(catch), None)
+
+
+def tickets(states: int) -> Arrays:
+    """Sell seats before a flight at one of six prices; no state comes twice."""
+    side = isqrt(states)
+    days, seats = np.divmod(np.arange(side * side), side)
+    prices, buyers = np.linspace(1, 3, 6), np.arange(5)
+    chances = poisson.pmf(buyers, 4 * np.exp(-prices)[:, None])
+    chances /= chances.sum(axis=1, keepdims=True)
+    sold = np.minimum(seats[:, None], buyers)
+    following = np.repeat(((days * side - side + seats)[:, None] - sold)[:, None], 6, axis=1)
+    return _arrays(following, chances, sold @ chances.T * prices, (days == 0) | (seats == 0))

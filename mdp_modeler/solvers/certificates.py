@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from mdp_modeler.solvers.bellman import action_values, greedy_in, state_maxima
-from mdp_modeler.solvers.dynamics import Floats, Ints, size_of
+from mdp_modeler.solvers.dynamics import Bools, Floats, Ints, size_of
 from mdp_modeler.solvers.problem import Answer, Problem
 
 _TINY = 1e-300
@@ -33,6 +33,12 @@ class Step:
             self.policy[changed] = np.where(self.q[choice] < kept[changed], -1, choice)
         self.low, self.high = float((kept - guess).min()), float((self.values - guess).max())
         self.spread = self.high - self.low
+        self.gain = float(self.gains.max())
+
+    @cached_property
+    def front(self) -> Bools:
+        """The states that gain nearly as much as any."""
+        return self.gains > self.gain / 8
 
 
 class Certifier:

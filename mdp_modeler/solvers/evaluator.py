@@ -8,7 +8,7 @@ from mdp_modeler.solvers.certificates import Step
 from mdp_modeler.solvers.dynamics import Floats, Ints, size_of
 from mdp_modeler.solvers.linear import PolicySystem
 from mdp_modeler.solvers.problem import Problem
-from mdp_modeler.solvers.structure import is_narrow
+from mdp_modeler.solvers.structure import is_deep, is_narrow
 from mdp_modeler.solvers.sweeps import sweep
 
 _SWEEPS_PER_ROUND = 30
@@ -18,6 +18,7 @@ _SOLVE_IN_SWEEPS = 1500
 # A trace of discount keeps the system solvable for a policy that never stops.
 _HIGHEST_GAMMA = 1 - 1e-14
 _MOST_STEPS = 1e11
+_FRONT_SHARE = 0.01
 
 
 class Evaluator:
@@ -72,15 +73,20 @@ class Evaluator:
         self._enough = step.spread * max(1e-6 if changed < 1e-3 else 1e-2, to_go / 2)
         if step.spread <= 16 * self._problem.dynamics.rounding * size_of(step.values):
             self.solve_next()
-        elif changed < 0.03 and not self.solved:
+        elif changed < 0.03 and not self.solved and not self.follows_a_front(step):
             rate = min(np.divide(step.spread, before), 0.999)
             rounds = np.log(max(to_go, 1e-12)) / np.log(rate)
             if rounds * (_SWEEPS_PER_ROUND + _ROUND_IN_SWEEPS) > self._patience:
                 self._work += self._patience / 2
 
     @property
-    def solves_cheaply(self) -> bool:
-        return self._patience == 0
+    def on_a_grid(self) -> bool:
+        """Whether news travels slowly, and a linear solve is dear."""
+        return self._patience > 0 and is_deep(self._problem.dynamics)
+
+    def follows_a_front(self, step: Step) -> bool:
+        """Whether the change comes from better actions in a few states, which no solve hastens."""
+        return self.on_a_grid and step.gain > step.spread / 2 and step.front.mean() < _FRONT_SHARE
 
     def solve_next(self) -> None:
         self._work = self._patience

@@ -3,11 +3,10 @@
 import numpy as np
 
 from mdp_modeler.solvers.certificates import Step
-from mdp_modeler.solvers.dynamics import Floats, Ints, marked
+from mdp_modeler.solvers.dynamics import Bools, Floats, Ints, marked
 from mdp_modeler.solvers.evaluator import Evaluator
 from mdp_modeler.solvers.graph import heading, steps_to
 from mdp_modeler.solvers.problem import Problem
-from mdp_modeler.solvers.structure import is_deep
 from mdp_modeler.solvers.wavefront import spread_from
 
 
@@ -17,31 +16,38 @@ class Leaper:
     def __init__(self, problem: Problem, evaluator: Evaluator, aim: float) -> None:
         self._problem, self._evaluator, self._aim = problem, evaluator, aim
         self._gains: list[float] = []
-        self._next_round = 4
+        self._next_round, self._has_spread = 4, False
 
     def after(self, step: Step) -> tuple[Ints, Floats]:
         """The step's policy and values, or better ones."""
-        gains = self._gains
-        gains.append(float(step.gains.max()))
+        gains, evaluator = self._gains, self._evaluator
+        gains.append(step.gain)
         rounds = len(gains)
+        lingers = rounds > 1 and gains[-2] / 2 < step.gain < 2 * gains[-2]
+        if lingers and not self._has_spread and evaluator.follows_a_front(step):
+            # Most often these are lesser goals, whose values are known and need no solve first.
+            self._next_round, self._has_spread = rounds + 3, True
+            return self._spread(step.front, step.policy, step.values)
         if rounds < self._next_round or not min(gains[-3:]) > max(gains[-4] / 2, step.spread / 10):
             return step.policy, step.values
-        on_a_grid = is_deep(self._problem.dynamics) and not self._evaluator.solves_cheaply
-        policy, values = self._by_wavefront(step) if on_a_grid else self._by_trials(step)
-        went_far = np.sum(policy != step.policy) > 4 * np.sum(step.gains > gains[-1] / 8)
+        policy, values = self._from_loop(step) if evaluator.on_a_grid else self._by_trials(step)
+        went_far = np.sum(policy != step.policy) > 4 * np.sum(step.front)
         self._next_round = rounds + (1 + rounds // 8 if went_far else rounds)
         return policy, values
 
-    def _by_wavefront(self, step: Step) -> tuple[Ints, Floats]:
+    def _from_loop(self, step: Step) -> tuple[Ints, Floats]:
         """Solve the loop that is still rising, then spread its value outward."""
-        if step.gains.max() < 1e-3 * np.ptp(step.values):
+        if step.gain < 1e-3 * np.ptp(step.values):
             return step.policy, step.values
         self._evaluator.solve_next()
         policy, values = self._evaluator.evaluate(step.policy, step.values)
         if self._evaluator.runs_away(values):
             return policy, values
         source = marked((values - step.values).argmax(0, keepdims=True), len(values))
-        leapt = Step(self._problem, policy, spread_from(self._problem, source, values, self._aim))
+        return self._spread(source, policy, values)
+
+    def _spread(self, sources: Bools, policy: Ints, values: Floats) -> tuple[Ints, Floats]:
+        leapt = Step(self._problem, policy, spread_from(self._problem, sources, values, self._aim))
         return leapt.policy, leapt.values
 
     def _by_trials(self, step: Step) -> tuple[Ints, Floats]:

@@ -53,7 +53,7 @@ def is_deep(dynamics: Dynamics) -> bool:
     for _ in range(8):
         pairs = runs(dynamics.first_pair[ball], dynamics.action_counts[ball])
         ball = np.flatnonzero(marked(rows_of(dynamics, pairs).indices, dynamics.state_count))
-        if len(ball) > min(dynamics.state_count / 2, 3000):
+        if len(ball) > min(dynamics.state_count / 2, 6000):
             return False
     return True
 

@@ -59,7 +59,7 @@ def _goals(problem: Problem) -> Bools:
     pay = np.where(entered > 0, rewards @ dynamics.transitions / entered, rewards.min())
     margin = 0.01 * np.ptp(pay)
     best: Bools = pay >= pay.max() - margin
-    if best.mean() >= 0.01:
+    if best.mean() >= 0.01 or pay.max() < 0:
         best = dynamics.terminal & (pay >= pay[dynamics.terminal].max(initial=-np.inf) - margin)
     return best
 

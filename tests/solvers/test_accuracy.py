@@ -47,7 +47,7 @@ def test_the_bound_holds_against_exact_fractions(gamma, scale, method):
 def test_a_gamma_too_near_1_to_prove_six_digits_gives_no_answer():
     dynamics, rewards = table([(3, 1), (0, 0)], [(-1, 0), (-2, 0)])
     with pytest.raises(NotConverged):
-        optimise(dynamics, rewards, 1 - 1e-12)
+        optimise(dynamics, rewards, 1 - 1e-14)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -192,3 +192,12 @@ def test_a_model_large_enough_to_share_between_cores():
     dynamics = scattered(20_000, actions=11)
     rewards = np.random.default_rng(0).random(dynamics.pair_count)
     assert_bounded(optimise(dynamics, rewards, 0.5), plain_iteration(dynamics, rewards, 0.5, 55))
+
+
+@pytest.mark.parametrize("gamma", [0.9, 0.97])
+def test_a_grid_with_several_prizes_agrees_with_plain_iteration(gamma):
+    dynamics, random = grid(90, pits=0.002), np.random.default_rng(0)
+    prizes = np.where(dynamics.terminal, random.random(dynamics.state_count), 0)
+    rewards = dynamics.transitions @ prizes - 0.002
+    truth = plain_iteration(dynamics, rewards, gamma, 1200)
+    assert_bounded(optimise(dynamics, rewards, gamma), truth, slack=1e-12)

@@ -71,7 +71,7 @@ def _grave(standing: Standing) -> bool:
 
 def restores(trial: Trial) -> bool:
     try:
-        return not trial.falls_short
+        return not (trial.plainly_falls_short or trial.falls_short)
     except (Divergent, NotConverged):
         return False
 

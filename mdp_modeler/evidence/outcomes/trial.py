@@ -28,6 +28,8 @@ from mdp_modeler.model.rewards import Payment, total_reward
 from mdp_modeler.solvers.dynamics import Floats
 from mdp_modeler.solvers.errors import Divergent
 
+_MANY_TIES = 2000
+
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
@@ -104,6 +106,21 @@ class Trial:
     @cached_property
     def falls_short(self) -> bool:
         return any(self.shortfalls())
+
+    @property
+    def plainly_falls_short(self) -> bool:
+        """Whether one of very many optimal policies shows it, with no search for the worst."""
+        dynamics, tied = self.model.dynamics, self.optimum.plan.at(0)
+        few = tied.sum() - len(dynamics.acting) < _MANY_TIES
+        if few or self.model.success is None or self.model.deadline:
+            return False
+        weights = dynamics.pairs_of(dynamics.first_of(tied)).astype(np.float64)
+        limits = dict.fromkeys([None, self.goal.time_limit])
+        return all(
+            each.best.value
+            and above(1 - each.under(weights) / each.best.value, self.goal.tolerance)
+            for each in map(self.reaching, limits)
+        )
 
     def reaching(self, within: int | None = None) -> Reaching:
         assert self.model.success is not None

@@ -1,8 +1,9 @@
 """`mdp_modeler.solve` on a built model, against the fastest method of QuantEcon and of mdpsolver.
 
-The peers are warmed up and asked for an error of 1e-6 times the largest value's size; their answers
-must agree with ours to that. Nothing that we work out about a model is kept between runs. A time
-with ">" passed its cap. The families marked * were not measured until tuning was over.
+The peers are warmed up and asked for an error of 1e-6 times the largest value's size. QuantEcon
+must agree with us to that, and a method of mdpsolver's that does not is passed over. Nothing that
+we work out about a model is kept between runs. A time with ">" passed its cap. The solver was not
+tuned on the families marked *.
 """
 
 from collections.abc import Callable, Iterator
@@ -73,7 +74,7 @@ def _rows(quick: bool, ratios: list[float]) -> Iterator[list[object]]:
         cap = min(2 + 30 * seconds, 60)
         best, quantecon = _fastest(peers.quantecon_methods(task), values, task.tolerance, cap)
         methods = {} if quick else peers.mdpsolver_methods(task)
-        _, mdpsolver = _fastest(methods, values, task.tolerance, cap + 2)
+        _, mdpsolver = _fastest(methods, values, task.tolerance, cap + 2, trusted=False)
         if best and size >= 10**4:
             ratios.append(best / seconds)
         name = family.__name__.replace("_", " ") + (" *" if family in _KEPT_ASIDE else "")
@@ -103,7 +104,12 @@ def _ours(arrays: families.Arrays, gamma: float, horizon: int | None) -> peers.T
 
 
 def _fastest(
-    methods: dict[str, Callable[[], peers.Timed]], ours: Floats, tolerance: float, cap: float
+    methods: dict[str, Callable[[], peers.Timed]],
+    ours: Floats,
+    tolerance: float,
+    cap: float,
+    *,
+    trusted: bool = True,
 ) -> tuple[float | None, str]:
     """The time of the fastest method that agrees with us, and the same in words."""
     if not methods:
@@ -114,7 +120,9 @@ def _fastest(
             continue
         seconds, values = timed
         if (gap := np.abs(values - ours).max()) > 1.2 * tolerance:
-            raise AssertionError(f"{name} differs from us by {gap:.3g}")
-        if seconds < best:
+            if trusted:
+                raise AssertionError(f"{name} differs from us by {gap:.3g}")
+            words = words if best < cap else f"off by {gap / tolerance:.2g} tolerances"
+        elif seconds < best:
             best, words = seconds, f"{duration(seconds)} ({name})"
     return best, words

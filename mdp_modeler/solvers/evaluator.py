@@ -24,7 +24,7 @@ _FRONT_SHARE = 0.01
 class Evaluator:
     """Sweeps until that has cost as much as a linear solve would, then solves, and so on.
 
-    `solved` says which the last evaluation was.
+    `solved` says which the last evaluation was, and `settled` whether its sweeps stopped early.
     """
 
     def __init__(self, problem: Problem, policy: Ints) -> None:
@@ -32,7 +32,7 @@ class Evaluator:
         solve_cost = min(3 * np.sqrt(len(policy)), _SOLVE_IN_SWEEPS)
         self._patience = 0 if is_narrow(problem.dynamics) else solve_cost
         self._spread, self._enough = np.inf, float(np.ptp(problem.rewards_under(policy))) / 100
-        self.solved = False
+        self.solved = self.settled = False
         self.best_policy, self._best_values = policy, np.full(len(policy), -np.inf)
 
     def evaluate(self, policy: Ints, values: Floats) -> tuple[Ints, Floats]:
@@ -42,6 +42,7 @@ class Evaluator:
         if not self.solved:
             values, sweeps = sweep(problem, policy, values, _SWEEPS_PER_ROUND, self._enough)
             self._work += sweeps + _ROUND_IN_SWEEPS
+            self.settled = sweeps < _SWEEPS_PER_ROUND
             return policy, values
         self._work = 0.0
         while True:
@@ -73,7 +74,12 @@ class Evaluator:
         self._enough = step.spread * max(1e-6 if changed < 1e-3 else 1e-2, to_go / 2)
         if step.spread <= 16 * self._problem.dynamics.rounding * size_of(step.values):
             self.solve_next()
-        elif changed < 0.03 and not self.solved and not self.follows_a_front(step):
+        elif self.solved:
+            return
+        elif self.follows_a_front(step):
+            # Such a round still counts for a little, so that a solve comes in the end.
+            self._work -= _ROUND_IN_SWEEPS if self.settled else _SWEEPS_PER_ROUND
+        elif changed < 0.03:
             rate = min(np.divide(step.spread, before), 0.999)
             rounds = np.log(max(to_go, 1e-12)) / np.log(rate)
             if rounds * (_SWEEPS_PER_ROUND + _ROUND_IN_SWEEPS) > self._patience:

@@ -39,6 +39,8 @@ class Leaper:
         """Solve the loop that is still rising, then spread its value outward."""
         if step.gain < 1e-3 * np.ptp(step.values):
             return step.policy, step.values
+        if self._evaluator.settled and not self._evaluator.solved:
+            return self._spread(step.front, step.policy, step.values)
         self._evaluator.solve_next()
         policy, values = self._evaluator.evaluate(step.policy, step.values)
         if self._evaluator.runs_away(values):

@@ -51,7 +51,7 @@ def spread_from(problem: Problem, sources: Bools, values: Floats, aim: float) ->
 
 
 def _goals(problem: Problem) -> Bools:
-    """The few states that pay best to enter, or else the terminal states that do."""
+    """The few states, or else the terminal ones, that pay best to enter, and any rival exits."""
     dynamics, rewards = problem.dynamics, problem.rewards
     if rewards.min() == rewards.max():
         return dynamics.terminal
@@ -61,7 +61,8 @@ def _goals(problem: Problem) -> Bools:
     best: Bools = pay >= pay.max() - margin
     if best.mean() >= 0.01 or pay.max() < 0:
         best = dynamics.terminal & (pay >= pay[dynamics.terminal].max(initial=-np.inf) - margin)
-    return best
+    rivals: Bools = dynamics.terminal & (pay > max(pay.max() / 2, 0))
+    return best | rivals
 
 
 class _Pass:

@@ -50,8 +50,12 @@ _CASES: list[tuple[Callable[[int], families.Arrays], int, float, int | None]] = 
     (families.fishery, 10**5, 0.99, None),
     (families.tickets, 10**4, 0.99, None),
     (families.tickets, 10**5, 0.999, None),
+    (families.savings, 10**4, 0.95, None),
+    (families.savings, 10**5, 0.99, None),
+    (families.hill, 10**4, 0.99, None),
+    (families.hill, 10**5, 0.999, None),
 ]
-_KEPT_ASIDE = (families.fishery, families.tickets)
+_KEPT_ASIDE = (families.savings, families.hill)
 
 
 def run(quick: bool) -> None:

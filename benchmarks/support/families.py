@@ -191,3 +191,26 @@ def tickets(states: int) -> Arrays:
     sold = np.minimum(seats[:, None], buyers)
     following = np.repeat(((days * side - side + seats)[:, None] - sold)[:, None], 6, axis=1)
     return _arrays(following, chances, sold @ chances.T * prices, (days == 0) | (seats == 0))
+
+
+def savings(states: int) -> Arrays:
+    """Spend one of ten shares of wealth, with an income that drifts among five levels."""
+    size = states // 5
+    wealth, income = np.divmod(np.arange(5 * size), 5)
+    means = (1.02 * wealth + size * (income + 1) / 50)[:, None]
+    spent = means * np.linspace(0.05, 0.95, 10)
+    kept = np.minimum(np.rint(means - spent).astype(int), size - 1)
+    following = 5 * kept[..., None] + np.clip(income[:, None] + [-1, 0, 1], 0, 4)[:, None]
+    return _arrays(following, np.array([0.1, 0.8, 0.1]), np.log(spent / size), None)
+
+
+def hill(states: int) -> Arrays:
+    """The mountain car on a mesh of places and speeds, with a push that is a little unsure."""
+    side = isqrt(states)
+    places, speeds = np.linspace(-1.2, 0.6, side), np.linspace(-0.07, 0.07, side)
+    place, speed = (each.reshape(-1, 1, 1) for each in np.meshgrid(places, speeds, indexing="ij"))
+    push = np.add.outer([-1, 0, 1], [-0.5, 0, 0.5])
+    faster = np.clip(speed + 0.002 * push - 0.005 * np.cos(3 * place), -0.07, 0.07)
+    row = np.minimum(np.searchsorted(places, place + 2 * faster), side - 1)
+    following = row * side + np.searchsorted(speeds, faster)
+    return _arrays(following, np.array([0.2, 0.6, 0.2]), np.array(-1.0), place.ravel() >= 0.5)

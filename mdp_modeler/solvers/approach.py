@@ -10,7 +10,7 @@ from mdp_modeler.solvers.dynamics import Floats, Ints, size_of
 from mdp_modeler.solvers.evaluator import Evaluator
 from mdp_modeler.solvers.leaps import Leaper
 from mdp_modeler.solvers.problem import Answer, Problem
-from mdp_modeler.solvers.structure import is_deep
+from mdp_modeler.solvers.structure import direction, is_deep
 from mdp_modeler.solvers.wavefront import from_goals
 
 _NEGLIGIBLE = 1e-13
@@ -22,7 +22,7 @@ def approach(problem: Problem, policy: Ints, guess: Floats | None, aim: float) -
     It ends because sweeps give way to linear solves, and each of those must beat the last.
     """
     evaluator, certifier = Evaluator(problem, policy), Certifier(problem)
-    if is_deep(problem.dynamics):
+    if is_deep(problem.dynamics) and not direction(problem.dynamics):
         guess = _best_start(problem, certifier, policy, guess, aim)
     if guess is None:
         policy, guess = evaluator.evaluate(policy, np.zeros(len(policy)))

@@ -33,6 +33,7 @@ class Evaluator:
         self._patience = 0 if is_narrow(problem.dynamics) else solve_cost
         self._spread, self._enough = np.inf, float(np.ptp(problem.rewards_under(policy))) / 100
         self.solved = self.settled = False
+        self._most_sweeps = _SWEEPS_PER_ROUND // 3
         self.best_policy, self._best_values = policy, np.full(len(policy), -np.inf)
 
     def evaluate(self, policy: Ints, values: Floats) -> tuple[Ints, Floats]:
@@ -40,9 +41,9 @@ class Evaluator:
         problem = self._problem
         self.solved = self._work >= self._patience
         if not self.solved:
-            values, sweeps = sweep(problem, policy, values, _SWEEPS_PER_ROUND, self._enough)
+            values, sweeps = sweep(problem, policy, values, self._most_sweeps, self._enough)
             self._work += sweeps + _ROUND_IN_SWEEPS
-            self.settled = sweeps < _SWEEPS_PER_ROUND
+            self.settled = sweeps < self._most_sweeps
             return policy, values
         self._work = 0.0
         while True:
@@ -71,6 +72,8 @@ class Evaluator:
         Its spread must yet be multiplied by `to_go`.
         """
         before, self._spread = self._spread, step.spread
+        # A policy that is still changing fast is not worth evaluating well.
+        self._most_sweeps = _SWEEPS_PER_ROUND // (1 if changed < 0.03 else 3)
         self._enough = step.spread * max(1e-6 if changed < 1e-3 else 1e-2, to_go / 2)
         if step.spread <= 16 * self._problem.dynamics.rounding * size_of(step.values):
             self.solve_next()

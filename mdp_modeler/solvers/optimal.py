@@ -17,7 +17,7 @@ from mdp_modeler.solvers.value_iteration import iterate_values
 _SMALL_STATES = 2000
 _TINY_STATES = 30
 # The error bounds at which iteration stops, as shares of the largest value's size.
-_AIM = 1e-7
+_AIM = 9e-7
 _EXACT_AIM = TIE / 20
 
 
@@ -32,7 +32,7 @@ def optimise(
 ) -> Solution:
     """The optimal values for `rewards`, the expected reward of each pair.
 
-    Iteration stops when a Bellman step proves the error below 1e-7 of the largest value's size
+    Iteration stops when a Bellman step proves the error below 9e-7 of the largest value's size
     (5e-11 if `exact`). Where it cannot, policy iteration finishes the work, to rounding error. So
     `error_bound` is at most 1e-6 x max(1, that size), or NotConverged is raised. At gamma 1 a
     return that is not finite raises Divergent, and `policy` earns the values.
@@ -73,7 +73,8 @@ def _improve(
     policy, guess = (warm.policy, warm.values) if warm else (start, None)
     outcome: Answer | Ints = policy
     if method == "value-iteration":
-        outcome = iterate_values(problem, policy, aim)
+        # Its error is as large as its bound, and would show in the printed digits.
+        outcome = iterate_values(problem, policy, min(aim, _AIM / 10))
     elif states > _TINY_STATES and method != "direct":
         if not Certifier(problem).can_certify:
             answer, policy = examine(problem, stopping(policy))

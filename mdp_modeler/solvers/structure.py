@@ -34,14 +34,29 @@ def is_narrow(dynamics: Dynamics) -> bool:
 
     This goes by a sample. Moves to a terminal state, or to a hub that many share, do not count.
     """
-    pairs = np.arange(_SAMPLE) * 1_000_003 % dynamics.pair_count
-    moves = rows_of(dynamics, pairs)
-    _, target, uses = np.unique(moves.indices, return_inverse=True, return_counts=True)
-    ordinary = (uses[target] < _SAMPLE / 10) & ~dynamics.terminal[moves.indices]
-    own = np.searchsorted(dynamics.first_pair, pairs, side="right") - 1
-    reach = (moves.indices - own[moves.row_numbers()])[ordinary]
+    targets, reach = _sampled_moves(dynamics)
+    _, target, uses = np.unique(targets, return_inverse=True, return_counts=True)
+    reach = reach[(uses[target] < _SAMPLE / 10) & ~dynamics.terminal[targets]]
     band = reach.max(initial=0) - reach.min(initial=0)
-    return bool(band <= BAND_FILL * (len(target) / _SAMPLE + 1))
+    return bool(band <= BAND_FILL * (len(targets) / _SAMPLE + 1))
+
+
+@remembered
+def direction(dynamics: Dynamics) -> int:
+    """1 if a sample's moves all go on to later states, as with a clock; -1 if to earlier; or 0."""
+    targets, reach = _sampled_moves(dynamics)
+    signs = np.sign(reach[~dynamics.terminal[targets]])
+    return int(signs[0]) if len(signs) and (signs == signs[0]).all() else 0
+
+
+@remembered
+def _sampled_moves(dynamics: Dynamics) -> tuple[Ints, Ints]:
+    """Where some pairs can lead, and how far that is in the order of states."""
+    # Multiples of the golden ratio spread evenly, and keep in step with no layout.
+    pairs = (np.arange(1, _SAMPLE + 1) * 0.6180339887 % 1 * dynamics.pair_count).astype(np.int64)
+    moves = rows_of(dynamics, pairs)
+    own = np.searchsorted(dynamics.first_pair, pairs, side="right") - 1
+    return moves.indices, moves.indices - own[moves.row_numbers()]
 
 
 @remembered

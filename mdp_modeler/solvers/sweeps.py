@@ -3,8 +3,9 @@
 import numpy as np
 
 from mdp_modeler.solvers.dynamics import Floats, Ints, size_of
-from mdp_modeler.solvers.kernels import affine, rows_of
+from mdp_modeler.solvers.kernels import add_product, affine, rows_of
 from mdp_modeler.solvers.problem import Problem
+from mdp_modeler.solvers.structure import direction
 
 
 def sweep(
@@ -14,6 +15,8 @@ def sweep(
 
     A change that is the same in every state does not alter which actions are best.
     """
+    if way := direction(problem.dynamics):
+        return _substituted(problem, policy, values, -way), 2
     moves, rewards = rows_of(problem.dynamics, policy), problem.rewards_under(policy)
     moves.data[:] *= problem.gamma
     stops = policy.min() < 0
@@ -29,6 +32,20 @@ def sweep(
             if stops:
                 values = _extrapolated(values, change, old - older)
     return values, done
+
+
+def _substituted(problem: Problem, policy: Ints, values: Floats, stride: int) -> Floats:
+    """The policy's values, if in this order each state leads only to those before it."""
+    policy, values = policy[::stride], values[::stride].copy()
+    moves = rows_of(problem.dynamics, policy)
+    moves.data[:] *= problem.gamma
+    if stride < 0:
+        moves.indices[:] = len(values) - 1 - moves.indices
+    values[policy < 0] = 0.0
+    change = affine(moves, values, problem.rewards_under(policy)) - values
+    # In place, so that each row reads the finished changes of the rows before it.
+    add_product(moves, change, change)
+    return (values + change)[::stride].copy()
 
 
 def _extrapolated(values: Floats, change: Floats, before: Floats) -> Floats:

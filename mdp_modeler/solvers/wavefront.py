@@ -41,7 +41,8 @@ def spread_from(problem: Problem, sources: Bools, values: Floats, aim: float) ->
     order, depth = levels(predecessors(dynamics), sources)
     acts = ~dynamics.terminal[order]
     order, depth, values = order[acts], depth[acts], values.copy()
-    if len(order):
+    # With few levels there is a single window, which is only value iteration.
+    if len(order) and depth[-1] > _FINISHED_LEVELS + _OVERLAP_LEVELS:
         # The certificate multiplies what is left by the length of an episode, if it can bound that.
         ends_soon = problem.gamma == 1 or problem.rewards.max() < 0
         per_step = max(1 - problem.gamma, ends_soon * 0.2 / (depth[-1] + 1))

@@ -11,8 +11,10 @@ from mdp_modeler.solvers.components import end_components
 from mdp_modeler.solvers.errors import NotConverged
 from mdp_modeler.solvers.evaluation import evaluate
 from mdp_modeler.solvers.optimal import optimise
+from mdp_modeler.solvers.structure import direction
 from tests.solvers.models import (
     entering,
+    from_outcomes,
     grid,
     line,
     plain_iteration,
@@ -200,4 +202,18 @@ def test_a_grid_with_several_prizes_agrees_with_plain_iteration(gamma):
     prizes = np.where(dynamics.terminal, random.random(dynamics.state_count), 0)
     rewards = dynamics.transitions @ prizes - 0.002
     truth = plain_iteration(dynamics, rewards, gamma, 1200)
+    assert_bounded(optimise(dynamics, rewards, gamma), truth, slack=1e-12)
+
+
+@pytest.mark.parametrize("gamma", [0.99, 1])
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_model_whose_moves_go_one_way_agrees_with_plain_iteration(way, gamma):
+    random, states = np.random.default_rng(0), np.arange(6000)
+    following = np.clip(
+        states[:, None, None] + way * random.integers(40, 200, (6000, 3, 4)), 0, 5999
+    )
+    dynamics = from_outcomes(following, np.full(4, 0.25), states == (5999 if way > 0 else 0))
+    rewards = random.normal(size=dynamics.pair_count)
+    truth = plain_iteration(dynamics, rewards, gamma, 200)
+    assert direction(dynamics) == way
     assert_bounded(optimise(dynamics, rewards, gamma), truth, slack=1e-12)

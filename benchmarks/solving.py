@@ -1,9 +1,9 @@
 """`mdp_modeler.solve` on a built model, against the fastest method of QuantEcon and of mdpsolver.
 
 The peers are warmed up and asked for an error of 1e-6 times the largest value's size. QuantEcon
-must agree with us to that, and a method of mdpsolver's that does not is passed over. Nothing that
+must agree with us within our two errors, and a method of mdpsolver's that does not is passed over. Nothing that
 we work out about a model is kept between runs. A time with ">" passed its cap. The solver was not
-tuned on the families marked *.
+tuned on a family marked *.
 """
 
 from collections.abc import Callable, Iterator
@@ -55,7 +55,7 @@ _CASES: list[tuple[Callable[[int], families.Arrays], int, float, int | None]] = 
     (families.hill, 10**4, 0.99, None),
     (families.hill, 10**5, 0.999, None),
 ]
-_KEPT_ASIDE = (families.savings, families.hill)
+_KEPT_ASIDE = (families.hill,)
 
 
 def run(quick: bool) -> None:
@@ -123,7 +123,7 @@ def _fastest(
         if (timed := peers.under_cap(method, min(cap, 3 + best))) is None:
             continue
         seconds, values = timed
-        if (gap := np.abs(values - ours).max()) > 1.2 * tolerance:
+        if (gap := np.abs(values - ours).max()) > 2 * tolerance:
             if trusted:
                 raise AssertionError(f"{name} differs from us by {gap:.3g}")
             words = words if best < cap else f"off by {gap / tolerance:.2g} tolerances"

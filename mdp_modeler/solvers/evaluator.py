@@ -79,14 +79,17 @@ class Evaluator:
             self.solve_next()
         elif self.solved:
             return
-        elif self.follows_a_front(step):
+        elif self.follows_a_front(step) or (self.settled and step.gain > step.spread / 2):
             # Such a round still counts for a little, so that a solve comes in the end.
-            self._work -= _ROUND_IN_SWEEPS if self.settled else _SWEEPS_PER_ROUND
+            self._work -= _ROUND_IN_SWEEPS if self.settled else self._most_sweeps
         elif changed < 0.03:
             rate = min(np.divide(step.spread, before), 0.999)
             rounds = np.log(max(to_go, 1e-12)) / np.log(rate)
-            if rounds * (_SWEEPS_PER_ROUND + _ROUND_IN_SWEEPS) > self._patience:
+            left = rounds * (_SWEEPS_PER_ROUND + _ROUND_IN_SWEEPS)
+            if left > self._patience:
                 self._work += self._patience / 2
+            elif 0 < left < self._patience / 3:
+                self._work = min(self._work, self._patience - left)
 
     @property
     def on_a_grid(self) -> bool:

@@ -76,7 +76,8 @@ def is_deep(dynamics: Dynamics) -> bool:
 @remembered
 def may_fill_in(dynamics: Dynamics) -> bool:
     """Whether `fills_in` might hold for some policy."""
-    return fills_in(predecessors(dynamics).copy())
+    # With many actions, asking this of each policy that is solved costs less.
+    return dynamics.pair_count > 5 * dynamics.state_count or fills_in(predecessors(dynamics).copy())
 
 
 def fills_in(graph: csr_array) -> bool:

@@ -1,9 +1,9 @@
 """`mdp_modeler.solve` on a built model, against the fastest method of QuantEcon and of mdpsolver.
 
 The peers are warmed up and asked for an error of 1e-6 times the largest value's size. QuantEcon
-must agree with us within our two errors, and a method of mdpsolver's that does not is passed over. Nothing that
-we work out about a model is kept between runs. A time with ">" passed its cap. The solver was not
-tuned on a family marked *.
+must agree with us within our two errors, and a method of mdpsolver's that does not is passed over.
+Nothing that we work out about a model is kept between runs. A time with ">" passed its cap. The
+solver was not tuned on a family marked *.
 """
 
 from collections.abc import Callable, Iterator

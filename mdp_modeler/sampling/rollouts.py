@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdp_modeler.expressions.columns import Array
+from mdp_modeler.findings import SpecError
+from mdp_modeler.limits import SAMPLED_SUM
 from mdp_modeler.model.space import Columns, put, row_count, select
 from mdp_modeler.model.world import Step
 from mdp_modeler.progress import report_progress
 from mdp_modeler.sampling.policies import Turn
 from mdp_modeler.sampling.walkers import Walker
 from mdp_modeler.solvers.dynamics import Bools, Floats, Ints
+from mdp_modeler.spec.faults import invalid
 from mdp_modeler.spec.models import Spec
 
 LONG_EPISODE = 10_000
@@ -64,6 +67,7 @@ def step_limit(spec: Spec, max_steps: int | None = None) -> int:
     return ENDLESS_EPISODE if is_endless(spec) and not 0.99 < gamma < 1 else LONG_EPISODE
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def play(
     walker: Walker,
     start: Columns,
@@ -105,6 +109,7 @@ def play(
         if progress and not time % 16:
             task, before, total = progress
             report_progress(task, before + count - len(episodes) * (1 - time / limit), total)
+    _check_size(walker.world.spec, np.append(returns, [score, *paid.values()]))
     lengths[episodes] = limit
     put(final, episodes, state)
     cut_off = ~terminal & (limit != walker.world.spec.deadline)
@@ -112,6 +117,12 @@ def play(
     return Batch(
         returns, discounted, lengths, terminal, cut_off, succeeded, ends, paid, score, steps
     )
+
+
+def _check_size(spec: Spec, sums: Floats) -> None:
+    if not (np.abs(sums) <= SAMPLED_SUM).all():
+        message = f"sampled rewards or scores add up to more than {SAMPLED_SUM:g} in size"
+        raise SpecError([spec.source.place(invalid(("reward",), message, "scale them down"))])
 
 
 class _Tape:

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.fuzz import mutation, targets
+from tests.fuzz import commands, generation, mutation, targets
 
 
 @pytest.mark.parametrize(
@@ -12,8 +12,9 @@ from tests.fuzz import mutation, targets
     [
         (mutation.mutant, targets.read_spec, 1000),
         (mutation.mutant_expression, targets.read_expression, 3000),
+        (generation.valid_spec, commands.use_everywhere, 25),
     ],
-    ids=["spec", "expression"],
+    ids=["spec", "expression", "valid"],
 )
 def test_no_input_gives_a_traceback(mutate, target, count):
     generator = random.Random(0)

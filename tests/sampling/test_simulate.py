@@ -249,3 +249,15 @@ def test_a_described_spec_cannot_be_run(cli):
     result = cli("simulate", example("arm-reach"))
     assert (result.exit_code, result.stdout) == (1, "")
     assert "nothing to run" in result.stderr
+
+
+def test_returns_too_large_to_square_are_refused():
+    spec = {
+        "process": "mrp",
+        "state": {"names": ["only"]},
+        "transition": {"table": {"only": "only"}},
+        "reward": {"terms": {"pay": {"value": 1e307}}},
+        "discount": {"gamma": 0.5, "horizon": "infinite"},
+    }
+    with pytest.raises(mdp.SpecError, match="add up to more than"):
+        mdp.simulate(spec, episodes=5)

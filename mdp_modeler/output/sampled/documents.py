@@ -28,7 +28,7 @@ class TermShare(Part):
 
 
 class SimulationDocument(Document):
-    """The output of `mdp-modeler simulate --format json`. A sum that overflows is null."""
+    """The output of `mdp-modeler simulate --format json`."""
 
     schema_name: ClassVar[str] = "simulation"
 

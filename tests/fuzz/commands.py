@@ -115,7 +115,9 @@ def _round_trip(file, spec, result, form):
             run("solve", file.with_name("new.mdp.yaml")) if imported else not result["start_value"]
         )
     values = [row["value"] for row in result["states"]]
-    if None not in values and not isinstance(spec["discount"]["horizon"], int):
+    # An export has states that cannot occur, whose values may be too near infinite to compute.
+    settled = None not in values and not 1 - 1e-9 < result["gamma"] < 1
+    if settled and not isinstance(spec["discount"]["horizon"], int):
         read = run("solve", copy, "--format", "json")
         assert read, "an export can be read back"
         back = json.loads(read)["results"][0]

@@ -169,6 +169,8 @@ class Computed:
 
 _WHOLE = 1e-9
 """How far rounding may leave a whole number, as in `0.1 * 30`."""
+_SLACK = 1e-11
+"""How far rounding may take a `float` past a bound, as a share of the larger bound's size."""
 
 
 @dataclass(frozen=True)
@@ -192,8 +194,11 @@ class _Position:
 
 def _fitted(axis: Axis, value: Any) -> tuple[Any, Any]:
     """Numbers in the variable's type, and which of them it cannot hold."""
-    if axis.type != "bool" and type(value) is (float if axis.type == "float" else int):
-        return value, not axis.low <= value <= axis.high
+    plain = axis.type != "bool" and type(value) is (float if axis.type == "float" else int)
+    if plain and axis.low <= value <= axis.high:
+        return value, False
+    if plain and axis.type == "int":
+        return value, True
     array = np.asarray(value)
     unfit: Any = False
     if axis.type != "float" and array.dtype.kind == "f":
@@ -201,6 +206,10 @@ def _fitted(axis: Axis, value: Any) -> tuple[Any, Any]:
         unfit = (np.abs(array - whole) > _WHOLE) | (np.abs(whole) >= LARGEST_INTEGER)
         array = np.where(unfit, 0, whole)
     if array.min().item() < axis.low or array.max().item() > axis.high:
+        if axis.type == "float":
+            size = max(abs(bound) for bound in (axis.low, axis.high) if np.isfinite(bound)) or 1
+            inside = np.clip(array, axis.low, axis.high)
+            array = np.where(np.abs(array - inside) <= _SLACK * size, inside, array)
         unfit = unfit | (array < axis.low) | (array > axis.high)
     array = array.astype(axis.dtype, copy=False)
     return (array if array.ndim else array.item()), unfit

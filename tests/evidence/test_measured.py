@@ -138,3 +138,42 @@ def test_unbounded_and_restricted_actions_are_sampled():
     changes = {"action.variables.heat": {"type": "float"}, "action.allowed": "heat * error <= 0"}
     found = alarms(mdp.lint(load("regulator", changes)))
     assert [finding.rule for finding in found] == ["action-bounds"]
+
+
+def test_an_unstable_system_is_a_valid_spec():
+    unstable = {"transition.next.error": {"normal": ["2 * error + heat", 0.1]}}
+    assert [f.rule for f in alarms(mdp.lint(load("regulator", unstable)))] == ["reward-range"]
+    assert alarms(mdp.lint(load("regulator", unstable | {"reward.clip": [-10, 0]}))) == []
+
+
+@pytest.mark.parametrize(
+    ("after", "rules"),
+    [
+        ("0.1 + 0.2", []),
+        ("0.1 + 0.2 if heat > 0 else 0.3 - 0.1 - 0.2", []),
+        ("0.3000001", ["out-of-bounds"]),
+        ("0.3 if heat > 0 else -1e-9", ["out-of-bounds"]),
+    ],
+)
+def test_rounding_breaks_no_bound(after, rules):
+    changes = {
+        "state.variables.error": {"type": "float", "low": 0, "high": 0.3},
+        "state.start.error": 0,
+        "transition": {"next": {"error": after}},
+    }
+    assert [f.rule for f in alarms(mdp.lint(load("regulator", changes)))] == rules
+
+
+@pytest.mark.parametrize(
+    ("changes", "rules"),
+    [
+        ({}, ["no-termination"]),
+        ({"discount.time_limit": 100}, []),
+        ({"discount.gamma": 1}, ["undiscounted-infinite-horizon"]),
+        ({"state.terminal": "abs(error) > 9"}, []),
+    ],
+    ids=str,
+)
+def test_an_episodic_task_needs_a_terminal_state(changes, rules):
+    spec = load("regulator", {"discount.horizon": "episodic", **changes})
+    assert [f.rule for f in alarms(mdp.lint(spec))] == rules

@@ -1,6 +1,8 @@
 """Runs a spec that has no model under simple policies, for a fixed number of episodes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -48,8 +50,9 @@ def take_survey(spec: Spec) -> Survey | list[Finding]:
         starts = Start(world).sample(count, rng)
         world.status(starts)
         count = len(which)
-        batch = play_routines(
-            world, repertoire, routines, which, select(starts, slice(count)), limit
+        first = select(starts, slice(count))
+        batch, limit = _while_summable(
+            partial(play_routines, world, repertoire, routines, which, first), limit
         )
     except NoStartDrawn as error:
         # A finite spec's start may be sound, and only too rare to find by guessing.
@@ -58,6 +61,16 @@ def take_survey(spec: Spec) -> Survey | list[Finding]:
         return as_measured(error, count)
     runs = runs_of(world, batch, routines, which)
     return Survey(world, repertoire, starts, limit, batch, Samples(SEED, runs))
+
+
+def _while_summable(play_for: Callable[[int], Batch], limit: int) -> tuple[Batch, int]:
+    """Shorter episodes where aimless play lets an unstable system's rewards grow past summing."""
+    try:
+        return play_for(limit), limit
+    except SpecError as error:
+        if limit == 1 or error.findings[0].path != ("reward",):
+            raise
+    return _while_summable(play_for, limit // 2)
 
 
 def affordable(world: World, episodes: int) -> int:

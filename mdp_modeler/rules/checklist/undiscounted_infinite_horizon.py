@@ -40,8 +40,13 @@ HELP = (
 @RULE.declared
 def check(dossier: Dossier) -> Verdicts:
     # A model can tell whether the values really diverge, so there the proof has the last word.
-    if dossier.model is None:
-        yield from _stated(dossier)
+    if dossier.model is not None:
+        return
+    yield from _stated(dossier)
+    spec, discount = dossier.spec, dossier.spec.discount
+    episodic = discount and discount.gamma == 1 and discount.horizon == "episodic"
+    if episodic and spec.executable and not spec.state.terminal and not dossier.invalid:
+        yield _no_terminal_state(Basis.DECLARED)
 
 
 @RULE.proved
@@ -52,7 +57,7 @@ def prove(dossier: Dossier) -> Verdicts:
     if undiscounted_for_ever(dossier):
         errors = diverging(dossier, divergence_finding)
         found = [each for each in errors if isinstance(each, Finding)] or _stated(dossier)
-        yield from found or [_no_terminal_state()]
+        yield from found or [_no_terminal_state(Basis.PROVED)]
 
 
 def _stated(dossier: Dossier) -> list[Finding]:
@@ -65,12 +70,12 @@ def _stated(dossier: Dossier) -> list[Finding]:
     return [RULE.finding(message, path=("discount", "gamma"), help=HELP, witness=witness)]
 
 
-def _no_terminal_state() -> Finding:
+def _no_terminal_state(basis: Basis) -> Finding:
     return RULE.finding(
         "gamma is 1, and although the task is `episodic` it never ends",
-        evidence=Basis.PROVED,
+        evidence=basis,
         path=("discount", "gamma"),
-        notes=(("proved", "no terminal state can be reached from the start"),),
+        notes=((basis.value, "no terminal state can be reached from the start"),),
         help="make a terminal state reachable, or use a gamma below 1 with `horizon: infinite`",
         witness={"gamma": 1},
     )

@@ -2,7 +2,9 @@ from mdp_modeler.evidence.dossier import Dossier
 from mdp_modeler.findings import Basis, Severity, SpecPath
 from mdp_modeler.phrasing import counted, shortened
 from mdp_modeler.rules.examples import Example
+from mdp_modeler.rules.relay import lacking_model
 from mdp_modeler.rules.rule import Rule, Subject, Verdicts
+from mdp_modeler.spec.models import Spec
 
 _CELLAR = """
     state:
@@ -34,11 +36,27 @@ RULE = Rule(
     consequence_of=("divergent-return", "undiscounted-infinite-horizon", "unreachable-outcome"),
 )
 
+_ENDLESS = "the task is `episodic`, but no episode can end"
+_END_IT = "say in `state.terminal` where episodes end, or make the horizon `infinite`"
+
+
+def _must_end(spec: Spec) -> bool:
+    return bool(spec.discount and spec.discount.horizon == "episodic" and not spec.episode_limit)
+
+
+@RULE.estimated
+def estimate(dossier: Dossier) -> Verdicts:
+    spec = dossier.spec
+    if _must_end(spec) and spec.executable and not spec.state.terminal:
+        yield RULE.finding(_ENDLESS, path=("discount", "horizon"), help=_END_IT)
+    else:
+        yield lacking_model(dossier)
+
 
 @RULE.proved
 def prove(dossier: Dossier) -> Verdicts:
     spec, model = dossier.spec, dossier.model
-    if not model or not spec.discount or spec.discount.horizon != "episodic" or spec.episode_limit:
+    if not model or not _must_end(spec):
         return
     from mdp_modeler.evidence.outcomes.witness import route_data, spelt
     from mdp_modeler.evidence.structure.reach import trap
@@ -48,9 +66,8 @@ def prove(dossier: Dossier) -> Verdicts:
     count, name = len(found.states), model.state_label(found.route.states[-1])
     path: SpecPath = ("state", "terminal") if spec.state.terminal else ("discount", "horizon")
     if count == model.reachable.sum():
-        message = "the task is `episodic`, but no episode can end"
+        message, advice = _ENDLESS, _END_IT
         notes = [("proved", f"none of the {counted(count, 'reachable state')} is terminal")]
-        advice = "say in `state.terminal` where episodes end, or make the horizon `infinite`"
     else:
         message = f"an episode that reaches `{shortened(name)}` can never end"
         notes = [

@@ -368,3 +368,17 @@ def test_a_witness_goes_to_where_the_policies_part_if_that_is_off_their_usual_wa
         ("worn", "run"),
         ("worn", "mend"),
     ]
+
+
+def test_a_cost_with_the_wrong_sign_is_repaired_by_its_sign():
+    spec = corridor({"prize": term(10, when="success"), "time": term(-1, "cost", weight=-1)})
+    (finding,) = proved(spec)
+    assert finding.repair == {"reward.terms.time.weight": 1}
+
+
+def test_pay_at_the_end_of_a_task_with_no_terminal_state_is_explained():
+    terms = {"final": term("next.x", when="end")}
+    spec = corridor(terms, state__terminal=None, discount__horizon=20)
+    (finding,) = proved(spec)
+    assert finding.rule == "nothing-to-learn"
+    assert "`state.terminal`" in finding.help

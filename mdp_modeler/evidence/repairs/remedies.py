@@ -77,6 +77,7 @@ class Remedies:
             yield from self._quieter(hints)
         # Where the real terms are the yardstick, changing them would move the goalposts.
         if fault.standing.stated:
+            yield from self._sign_flipped(fault)
             yield from [] if guilty else self._lighter_culprit(fault)
             yield from self._pay_for(fault)
         yield from map(self._dropped, groups)
@@ -125,6 +126,12 @@ class Remedies:
     def _lighter_culprit(self, fault: Shortfall) -> Iterator[Change]:
         if fault.term and len(self.trial.paid.terms) > 1:
             yield from self._lighter([fault.term])
+
+    def _sign_flipped(self, fault: Shortfall) -> Iterator[Change]:
+        """A cost that only ever pays has lost a minus sign, or has one too many."""
+        model, name = self.model, fault.term
+        if name and self.spec.terms[name].role == "cost" and model.outcome_pay(name).min() >= 0:
+            yield levers.with_weights(model, {name: -model.terms[name].weight})
 
     def _unclipped(self) -> Iterator[Change]:
         if self.model.clip is not None:

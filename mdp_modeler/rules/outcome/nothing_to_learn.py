@@ -51,7 +51,10 @@ def prove(dossier: Dossier) -> Verdicts:
         elif not model.rewards[model.reachable[model.dynamics.pair_state]].any():
             why = "every action pays 0 on average"
             help = "check the terms' conditions: a terminal state is only ever seen as `next`"
-            if model is not trial.model:
+            ending = any(term.when in ("end", "failure") for term in dossier.spec.terms.values())
+            if ending and not dossier.spec.state.terminal:
+                help = "a horizon is no terminal state: say in `state.terminal` where episodes end"
+            elif model is not trial.model:
                 why += ", apart from potentials, which favour no policy"
                 help = "add a term that pays for the outcome"
         else:

@@ -17,6 +17,7 @@ _SLIPS = [
     ("=<|=>|<>|[=!]==", "an unknown comparison", "use `==`, `!=`, `<=` or `>=`"),
     ("(?<![=!<>])=(?!=)", "`=`, which does not compare", "use `==`"),
     (r"\d\s*%\s*($|[),*/])", "a percentage", "write a fraction: 0.99 for 99%"),
+    (r"\w(′|'(?!'))", "a prime", "write `next.x` for the next value of `x`, and close any quotes"),
     (r"\?", "`?`", "write `X if C else Y`"),
     (
         r"(?<![\w.])0\d",

@@ -50,6 +50,9 @@ def _check_name(name: str, scope: Scope) -> None:
             f"`{name}` is not known here",
             "`next.` takes a state variable, and only in a term's `value` or in `outcome.score`",
         )
+    if name == "gamma":
+        advice = "put it in `params`, and write `gamma: gamma` under `discount`"
+        raise ExpressionError("unknown name `gamma`", advice)
     known = [*scope.variables, *scope.params, *sorted(scope.bare_words)]
     raise ExpressionError(f"unknown name `{shortened(name)}`", suggestion(name, known))
 

@@ -36,6 +36,7 @@ def test_values(text, expected):
     [
         ("x = 1", "`==`"),
         ("x ^ 2", "`**`"),
+        ("x' - x", "`next.x`"),
         ("x && x", "`and`"),
         ("x || x", "`or`"),
         ("!x", "`not`"),
@@ -87,6 +88,7 @@ def test_sound_comparisons_pass(text):
     ("text", "cause"),
     [
         ("y + 1", "unknown name `y`"),
+        ("gamma * x", "`params`"),
         ("action == 'upp'", "did you mean `up`"),
         ("action != home", "has no value `home`"),
         ("place == goal", "has no value `hme`"),

@@ -8,8 +8,8 @@ EXPRESSION_DEPTH = 100
 LINT_STATES = 200_000
 SOLVE_STATES = 5_000_000
 PROBABILITY_TOLERANCE = 1e-6
-SAMPLED_SUM = 1e140
-"""The largest sum of sampled rewards, so that sums of their squares cannot overflow."""
+REWARD_SIZE = 1e140
+"""The most that a term, or a sum of samples, may pay, so that squares cannot overflow."""
 LONGEST_STACK = 8
 """The search for a frame stack that works goes this far, or as far as the declared one."""
 HISTORY_STEP_COST = 1_000

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from mdp_modeler.expressions.columns import Array
 from mdp_modeler.findings import Basis, Finding, SpecError
-from mdp_modeler.limits import SOLVE_STATES
+from mdp_modeler.limits import REWARD_SIZE, SOLVE_STATES
 from mdp_modeler.model import compiler
 from mdp_modeler.model.budget import Budget
 from mdp_modeler.model.expansion import Expander, Expansion
@@ -18,7 +18,8 @@ from mdp_modeler.model.rewards import Outcomes, Payment, Potential
 from mdp_modeler.model.space import positions
 from mdp_modeler.model.starts import Start
 from mdp_modeler.model.world import World
-from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints, offsets
+from mdp_modeler.solvers.dynamics import Bools, Dynamics, Floats, Ints, offsets, size_of
+from mdp_modeler.spec.faults import invalid
 from mdp_modeler.spec.models import Draw, Spec
 
 
@@ -123,6 +124,7 @@ def _assembled(
         else Potential(term.weight, states[compiler.potential_column(name)] + np.zeros(count))
         for name, term in spec.terms.items()
     }
+    _check_sizes(terms)
     initial = np.zeros(count)
     initial[positions(found.keys, start)] = chances
     judged = spec.outcome is not None and spec.outcome.success is not None
@@ -146,6 +148,14 @@ def _assembled(
         within_reach=reachable,
         world=world,
     )
+
+
+def _check_sizes(terms: dict[str, Payment | Potential]) -> None:
+    for name, term in terms.items():
+        size = size_of(term.amounts if isinstance(term, Payment) else term.values)
+        if size * max(1.0, abs(term.weight)) > REWARD_SIZE:
+            message = f"the term can pay more than {REWARD_SIZE:g} in size"
+            raise SpecError([invalid(("reward", "terms", name), message, "scale it down")])
 
 
 def _matrix(probability: Floats, following: Ints, first: Ints, count: int) -> csr_array:

@@ -129,7 +129,7 @@ class NamedPolicy:
         row = positions(listed, world.states.encode(state, row_count(state)))[owner]
         at = positions(entries, row * size + action)
         only = (np.bincount(owner)[owner] == 1) & (row < 0)
-        return np.where((at >= 0) & (row >= 0), chances[at], only)
+        return np.where((at >= 0) & (row >= 0), np.append(chances, 0.0)[at], only)
 
     @cached_property
     def _table(self) -> tuple[Array, Ints, Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdp_modeler.expressions.columns import Array
 from mdp_modeler.findings import SpecError
-from mdp_modeler.limits import SAMPLED_SUM
+from mdp_modeler.limits import REWARD_SIZE
 from mdp_modeler.model.space import Columns, put, row_count, select
 from mdp_modeler.model.world import Step
 from mdp_modeler.progress import report_progress
@@ -120,8 +120,8 @@ def play(
 
 
 def _check_size(spec: Spec, sums: Floats) -> None:
-    if not (np.abs(sums) <= SAMPLED_SUM).all():
-        message = f"sampled rewards or scores add up to more than {SAMPLED_SUM:g} in size"
+    if not (np.abs(sums) <= REWARD_SIZE).all():
+        message = f"sampled rewards or scores add up to more than {REWARD_SIZE:g} in size"
         raise SpecError([spec.source.place(invalid(("reward",), message, "scale them down"))])
 
 

@@ -118,7 +118,7 @@ def search(graph: csr_array, sources: Bools) -> tuple[Ints, Ints]:
     root, starts = len(sources), np.flatnonzero(sources)
     rooted = _graph(
         np.concatenate([graph.indices, starts], dtype=np.int32),
-        np.append(graph.indptr, graph.nnz + len(starts)),
+        np.concatenate([graph.indptr, [graph.nnz + len(starts)]], dtype=np.int32),
     )
     order, parents = breadth_first_order(rooted, root)
     return order[1:].astype(np.intp), parents[:root]

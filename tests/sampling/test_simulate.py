@@ -256,7 +256,7 @@ def test_returns_too_large_to_square_are_refused():
         "process": "mrp",
         "state": {"names": ["only"]},
         "transition": {"table": {"only": "only"}},
-        "reward": {"terms": {"pay": {"value": 1e307}}},
+        "reward": {"terms": {"pay": {"value": 1e139}}},
         "discount": {"gamma": 0.5, "horizon": "infinite"},
     }
     with pytest.raises(mdp.SpecError, match="add up to more than"):

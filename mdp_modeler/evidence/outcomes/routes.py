@@ -70,7 +70,7 @@ def _likeliest_way(model: Model, policy: Bools, targets: Bools) -> Route | None:
     # A start that is a target already would show nothing.
     starts = np.flatnonzero((model.start > 0) & ~targets)
     chances = np.append(moves.data, model.start[starts])
-    first = np.append(moves.indptr[chain.first_pair], len(chances))
+    first = np.concatenate([moves.indptr[chain.first_pair], [len(chances)]])
     ends = np.append(moves.indices, starts)
     costs = csr_array(
         (1e-6 - np.log(chances), ends.astype(np.int32), first.astype(np.int32)),

@@ -14,6 +14,7 @@ from mdp_modeler.output.tables import text_table
 from mdp_modeler.output.values.chain_text import chain_sections
 from mdp_modeler.output.values.records import MOST_SHOWN, Record, rows_left_out, state_batches
 from mdp_modeler.phrasing import counted, listed, number, percent
+from mdp_modeler.solvers.dynamics import marked
 
 _WIDEST_GRID, _TALLEST_GRID = 40, 100
 _MOST_Q_COLUMNS = 8
@@ -103,8 +104,10 @@ def _table(result: Result) -> str:
     if model.action_space.axes:
         heading = "action" if result.valuation.weights is None else "greedy action"
         columns[heading] = [_choice(result, row, s) for row, s in zip(rows, states, strict=True)]
-        actions = list(dict.fromkeys(action for row in rows for action in row["q"]))
-        for action in actions if len(actions) <= _MOST_Q_COLUMNS else ():
+        space, shown = model.action_space, marked(states, model.state_count)
+        keys = np.unique(model.pair_action[shown[model.dynamics.pair_state]])
+        few = len(keys) <= _MOST_Q_COLUMNS
+        for action in space.labels(space.decode(keys), len(keys)) if few else ():
             columns[f"q({action})"] = [_fixed(row["q"].get(action), places) for row in rows]
     return text_table(list(columns), zip(*columns.values(), strict=True), "lrlr")
 

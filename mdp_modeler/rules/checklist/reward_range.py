@@ -83,7 +83,7 @@ def measure(dossier: Dossier) -> Verdicts:
 
 
 def too_wide(extremes: scale.RewardRange, typical: float, widest: str, basis: Basis) -> Finding:
-    ratio = extremes.width / typical
+    ratio = min(extremes.width / typical, 1e300)
     shown = number(ratio) if number(ratio) != "100" else number(ratio, 10)
     return RULE.finding(
         f"one step's reward ranges over {shown} times the typical step reward; "

@@ -1,8 +1,11 @@
+from mdp_modeler.evidence.declared.budget import Lacking
 from mdp_modeler.evidence.dossier import Dossier
+from mdp_modeler.evidence.measured.samples import survey
 from mdp_modeler.findings import Basis, Finding, Severity
 from mdp_modeler.phrasing import number
 from mdp_modeler.rules.examples import Example
 from mdp_modeler.rules.rule import WITH_REWARD, Rule, Skipped, Subject, Verdicts
+from mdp_modeler.rules.sampled import no_samples
 
 RULE = Rule(
     name="expectation-failed",
@@ -12,7 +15,8 @@ RULE = Rule(
     doc="""
     Each entry of `expect` names a policy and its value at the start. The rule fires when the exact
     value is further off than the `tolerance`, by default 0.001 × max(1, the value's size), or is
-    not a finite number.
+    not a finite number. With no finite model, a policy other than `optimal` is sampled, and a mean
+    that is off by five standard errors more is a warning.
 
     These are the spec's unit tests. Take them from a closed form or a published table, so that a
     slip in the model shows here and not after training.
@@ -43,6 +47,31 @@ def prove(dossier: Dossier) -> Verdicts:
             yield _divergent(dossier, name, found.kind, found.loop.tolist())
         else:
             yield Skipped(f"the policy `{name}` to have a value")
+
+
+@RULE.measured
+def measure(dossier: Dossier) -> Verdicts:
+    if not dossier.spec.expect or not (surveyed := survey(dossier)):
+        yield no_samples(dossier)
+        return
+    from mdp_modeler.evidence.measured.values import sampled_value
+
+    for name, expected in dossier.spec.expect.items():
+        found = sampled_value(dossier, surveyed, name)
+        if isinstance(found, Lacking):
+            yield Skipped(found.fact)
+        elif abs(found.mean - expected.value) > expected.tolerance + found.doubt:
+            yield RULE.finding(
+                f"the policy `{name}` returns {number(found.mean)} on average, "
+                f"not {number(expected.value)}",
+                severity=Severity.WARNING,
+                evidence=Basis.MEASURED,
+                path=("expect", name),
+                notes=(("measured", f"{found.episodes:,} episodes, seed {found.seed}"),),
+                help=f"`simulate --policy {name} --show 1` shows an episode; correct the model, "
+                "or this value",
+                witness={"policy": name, "expected": expected.value, **found._asdict()},
+            )
 
 
 def _off(dossier: Dossier, name: str, value: float) -> Finding:

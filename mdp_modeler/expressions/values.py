@@ -61,4 +61,5 @@ def as_number(value: Any) -> Number:
         return value
     if isinstance(value, Name) and (spelt := spelt_number(value)) is not None:
         return spelt
-    raise ExpressionError(f"`{shown(value)}` is not a number")
+    kind = "the list " if isinstance(value, tuple | list) else ""
+    raise ExpressionError(f"{kind}`{shown(value)}` is not a number")

@@ -18,8 +18,8 @@ def stepper(
 ) -> Callable[[Floats], Floats]:
     """Values -> values one step earlier, optimal or under `weights`, to be called `uses` times."""
     if weights is not None:
-        rewards = state_means(dynamics, rewards, weights)[dynamics.acting]
-        dynamics = induced_chain(dynamics, weights)
+        chain = induced_chain(dynamics, weights)
+        rewards, dynamics = state_means(dynamics, rewards, weights)[chain.acting], chain
     counts = dynamics.action_counts
     width = int(counts.max())
     if uses < _WORTH_IT or not 0 < width * len(counts) <= 2 * dynamics.pair_count:

@@ -9,9 +9,12 @@ from mdp_modeler.evidence.declared.scale import RewardRange
 from mdp_modeler.evidence.dossier import Dossier
 from mdp_modeler.evidence.measured.runs import ending_steps, hides_potentials, plain_rewards, times
 from mdp_modeler.evidence.measured.samples import Samples
+from mdp_modeler.solvers.dynamics import Floats
 
 _ABOVE_THE_MEDIAN = 0.6
 _OPENING_STEPS = 4
+_FEWEST_GRADES = 20
+_LEAST_SHARE = 0.003
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,21 @@ def reward_scale(dossier: Dossier, found: Samples) -> Scale | Lacking | None:
     opening = np.abs(rewards[(times(uniform) < _OPENING_STEPS) & ~ending_steps(uniform)])
     generous = max(generous, float(np.median(opening)))
     extremes = RewardRange(float(every.min()), float(every.max()))
+    if _is_graded(sizes, extremes.width):
+        generous = max(generous, extremes.width / 10)
     spans = _spans(dossier, found)
     widest = max(spans, key=lambda name: spans[name].width, default="")
     return Scale(extremes, typical, generous, widest)
+
+
+def _is_graded(sizes: Floats, width: float) -> bool:
+    """Whether step rewards run smoothly up to the whole range, as those of a bell curve do.
+
+    The median then says only how far random play strays, and nothing of what a learner is paid.
+    """
+    decades = (sizes[(sizes > top / 10) & (sizes <= top)] for top in (width, width / 10))
+    least = max(_FEWEST_GRADES, _LEAST_SHARE * len(sizes))
+    return all(len(np.unique(decade)) >= least for decade in decades)
 
 
 def largest_reward(dossier: Dossier, found: Samples) -> tuple[float, str]:

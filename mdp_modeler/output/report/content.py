@@ -59,6 +59,7 @@ def _opening(result: LintResult) -> Iterator[Block]:
     outcome = spec.outcome or Outcome.model_construct()
     yield from (Paragraph(text) for text in (spec.task, spec.description) if text)
     yield Facts.of(
+        ("Domain", spec.domain if spec.domain != "other" else None),
         ("Outcome", outcome.description),
         ("Success", state_set(outcome.success)),
         ("Score", code(outcome.score) if outcome.score else None),

@@ -46,3 +46,9 @@ def test_a_scenario_must_say_what_an_expression_pays(spec):
     spec["reward"]["terms"]["step"]["value"] = "-1 - row"
     with pytest.raises(mdp.SpecError, match="does not say what `step` pays"):
         mdp.load(spec)
+
+
+def test_scenarios_whose_returns_overflow_do_not_tie(spec):
+    dear = {"steps": 90, "ends": "success", "pays": {"step": -1e307}}
+    spec["outcome"]["scenarios"] = [{"name": "one", **dear}, {"name": "other", **dear}]
+    assert rules(spec) == []

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from mdp_modeler.evidence.declared.budget import PAID_ON, Lacking, budget, lacking
+from mdp_modeler.evidence.declared.budget import OVERFLOW, PAID_ON, Lacking, budget, lacking
 from mdp_modeler.evidence.dossier import Dossier, fact
 from mdp_modeler.spec.models import Scenario
 
@@ -66,4 +66,6 @@ def _return_of(dossier: Dossier, position: int, scenario: Scenario) -> ScenarioR
     length, last = declared.length(scenario.steps), declared.gamma ** (scenario.steps - 1)
     by_term = {name: amount * length for name, amount in each_step.items()}
     by_term |= {name: amount * last for name, amount in at_end.items()}
+    if not all(map(math.isfinite, (value, *by_term.values()))):
+        return OVERFLOW
     return ScenarioReturn(position, scenario.name, value, by_term)

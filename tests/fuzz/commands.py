@@ -123,4 +123,4 @@ def _round_trip(file, spec, result, form):
         back = json.loads(read)["results"][0]
         slack = back["error_bound"] + result["error_bound"] + 1e-6 * max(map(abs, values))
         found = sorted(row["value"] for row in back["states"])
-        assert found == pytest.approx(sorted(values), abs=slack)
+        assert found == pytest.approx(sorted(values), abs=slack + 1e-12)

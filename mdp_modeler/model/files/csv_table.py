@@ -102,6 +102,7 @@ class _Names:
     def __init__(self, noun: str, declared: tuple[str, ...] | None) -> None:
         self._noun, self._declared = noun, declared is not None
         self.positions = {name: position for position, name in enumerate(declared or ())}
+        self._spellings: dict[str, str] = {}
         self._folded: dict[str, int | None] = {}
         for name, position in self.positions.items():
             self._folded[_folded(name)] = None if _folded(name) in self._folded else position
@@ -113,8 +114,18 @@ class _Names:
         if not name:
             raise ValueError(f"is empty; write the {self._noun} on every row")
         if not self._declared:
-            return self.positions.setdefault(normalize("NFC", name), len(self.positions))
+            return self._learnt(normalize("NFC", name))
         position = self.positions.get(name, self._folded.get(_folded(name)))
         if position is None:
             raise _UnknownNameError(self._noun, name, self.positions)
         return position
+
+    def _learnt(self, name: str) -> int:
+        """A slip of case would otherwise split one state in two, and change values in silence."""
+        first = self._spellings.setdefault(_folded(name), name)
+        if first != name:
+            raise ValueError(
+                f"differs from `{shortened(first)}` only in letter case or form; spell them alike, "
+                f"or list the {self._noun}s under `{self._noun}.names`"
+            )
+        return self.positions.setdefault(name, len(self.positions))

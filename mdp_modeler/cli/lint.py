@@ -15,8 +15,8 @@ from mdp_modeler.output.findings.formats import FORMATS, render_findings
 @click.command("lint")
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(allow_dash=True))
 @options.format_option(*FORMATS)
-@click.option("--select", metavar="RULE,...", multiple=True, help="Run only these rules.")
-@click.option("--ignore", metavar="RULE,...", multiple=True, help="Do not run these rules.")
+@options.select_option
+@options.ignore_option
 @options.fail_on_option
 @click.option("--diff", is_flag=True, help="Print the checked repairs as a patch; change nothing.")
 @click.option("-v", "--verbose", is_flag=True, help="List the skipped checks and what each lacks.")

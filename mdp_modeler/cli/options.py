@@ -39,6 +39,13 @@ env_arg_option = click.option(
 )
 """Passes `env_args: tuple[str, ...]`, for `env_arguments`."""
 
+select_option = click.option(
+    "--select", metavar="RULE,...", multiple=True, help="Run only these rules."
+)
+ignore_option = click.option(
+    "--ignore", metavar="RULE,...", multiple=True, help="Do not run these rules."
+)
+
 fail_on_option = click.option(
     "--fail-on",
     type=click.Choice(FAIL_LEVELS, case_sensitive=False),

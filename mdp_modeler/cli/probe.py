@@ -31,8 +31,8 @@ from mdp_modeler.phrasing import counted
 )
 @options.seed_option
 @options.format_option(*FORMATS)
-@click.option("--select", metavar="RULE,...", multiple=True, help="Run only these rules.")
-@click.option("--ignore", metavar="RULE,...", multiple=True, help="Do not run these rules.")
+@options.select_option
+@options.ignore_option
 @options.fail_on_option
 @options.set_option
 @options.max_states_option(linting=True)

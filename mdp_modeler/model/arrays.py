@@ -16,6 +16,7 @@ from mdp_modeler.model.rewards import Outcomes, Payment
 from mdp_modeler.model.space import Axis, Space
 from mdp_modeler.model.table import Table
 from mdp_modeler.solvers.dynamics import Dynamics, Floats, Ints, offsets
+from mdp_modeler.spec.faults import bad_input
 from mdp_modeler.spec.probabilities import probability_fault
 
 
@@ -53,7 +54,7 @@ class Matrices:
             raise self._wrong_rewards(given.shape)
         if not np.isfinite(paid).all():
             advice = "use finite rewards; to forbid an action, make its row of `P` all zero"
-            raise _invalid("`R` holds NaN or infinity for an action that is allowed", advice)
+            raise bad_input("`R` holds NaN or infinity for an action that is allowed", advice)
         return np.asarray(paid, np.float64)
 
     def _wrong_rewards(self, shape: tuple[int, ...]) -> SpecError:
@@ -66,7 +67,7 @@ class Matrices:
         wanted = f"give it the shape (S,), (S, A) or (A, S, S), with S = {S} and A = {A}"
         layout, advice = known.get(shape, ("", ""))
         found = f"`R` has shape {shape}" + (f", the layout {layout}" if layout else "")
-        return _invalid(found, f"{wanted}: {advice}" if advice else wanted)
+        return bad_input(found, f"{wanted}: {advice}" if advice else wanted)
 
     def table(
         self,
@@ -99,7 +100,7 @@ def numbered(count: int) -> tuple[str, ...]:
 def model_from_arrays(P: Any, R: Any, gamma: float, start: Any, horizon: int | None) -> Model:
     _check_discount(gamma, horizon)
     if R is None:
-        raise _invalid("`R` is missing", "pass the rewards; zeros will do")
+        raise bad_input("`R` is missing", "pass the rewards; zeros will do")
     given = Matrices(P, R)
     states, transitions = given.state_count, given.transitions
     totals = transitions @ np.ones(states)
@@ -137,12 +138,12 @@ def model_from_arrays(P: Any, R: Any, gamma: float, start: Any, horizon: int | N
 
 def _check_discount(gamma: Any, horizon: Any) -> None:
     if isinstance(gamma, bool) or not isinstance(gamma, int | float | np.number):
-        raise _invalid(f"gamma is {gamma!r}, which is not a number", "pass one from 0 to 1")
+        raise bad_input(f"gamma is {gamma!r}, which is not a number", "pass one from 0 to 1")
     if not 0 <= gamma <= 1:
         message = f"gamma is {gamma}, which is outside [0, 1]"
         raise SpecError([Finding(rule="gamma-range", message=message, help="pass one from 0 to 1")])
     if horizon is not None and not (isinstance(horizon, int | np.integer) and horizon >= 1):
-        raise _invalid(
+        raise bad_input(
             f"the horizon is {horizon!r}", "pass a whole number of steps from 1, or None"
         )
 
@@ -151,14 +152,14 @@ def _start(start: Any, terminal: Array) -> Floats:
     states = len(terminal)
     if start is None:
         if terminal.all():
-            raise _invalid("every row of `P` is zero", "give some state an action")
+            raise bad_input("every row of `P` is zero", "give some state an action")
         return np.asarray(~terminal / (~terminal).sum())
     given = _numbers("start", start)
     if given.shape == () and given in range(states):
         return np.asarray(np.arange(states) == given, np.float64)
     if given.shape != (states,):
         advice = f"pass a state's number below {states}, or {states} probabilities"
-        raise _invalid("`start` is neither a state nor a distribution over the states", advice)
+        raise bad_input("`start` is neither a state nor a distribution over the states", advice)
     if fault := probability_fault(given, (), "the start states"):
         raise SpecError([fault])
     return np.asarray(np.maximum(given, 0) / given.sum())
@@ -177,7 +178,7 @@ def _stacked(name: str, matrices: Any) -> tuple[sparse.csr_array, int, int]:
         shapes = sorted({np.shape(matrix) for matrix in matrices})
         if len(shapes) > 1 or len(shapes[0]) != 2 or not 0 < shapes[0][0] == shapes[0][1]:
             found = " and ".join(map(str, shapes))
-            raise _invalid(f"`{name}` has matrices of shape {found}", "make each of them (S, S)")
+            raise bad_input(f"`{name}` has matrices of shape {found}", "make each of them (S, S)")
         parts = [sparse.csr_array(matrix, dtype=np.float64) for matrix in matrices]
         stacked = sparse.csr_array(sparse.vstack(parts, format="csr"), copy=len(parts) == 1)
         stacked.sum_duplicates()
@@ -189,7 +190,7 @@ def _stacked(name: str, matrices: Any) -> tuple[sparse.csr_array, int, int]:
         actions, states, _ = dense.shape
         stacked = sparse.csr_array(dense.reshape(-1, states)).astype(np.float64)
     if not np.isfinite(stacked.data).all():
-        raise _invalid(f"`{name}` holds NaN or infinity", "use finite numbers")
+        raise bad_input(f"`{name}` holds NaN or infinity", "use finite numbers")
     return stacked, actions, states
 
 
@@ -201,18 +202,14 @@ def _wrong_layout(shape: tuple[int, ...]) -> SpecError:
         found, advice = f"{found}, the layout (S, S, A)", f"{advice}: use `P.transpose(2, 0, 1)`"
     elif len(shape) == 2 and shape[0] == shape[1]:
         found, advice = f"{found}, the layout (S, S)", f"{advice}: for one action, use `[P]`"
-    return _invalid(found, advice)
+    return bad_input(found, advice)
 
 
 def _numbers(name: str, values: Any) -> Array:
     try:
         array = np.asarray(values)
     except ValueError:
-        raise _invalid(f"`{name}` has rows of different lengths", "make it rectangular") from None
+        raise bad_input(f"`{name}` has rows of different lengths", "make it rectangular") from None
     if array.dtype.kind not in "biuf":
-        raise _invalid(f"`{name}` holds {array.dtype} values", "fill it with real numbers")
+        raise bad_input(f"`{name}` holds {array.dtype} values", "fill it with real numbers")
     return array.astype(np.float32) if array.dtype == np.float16 else array
-
-
-def _invalid(message: str, help: str) -> SpecError:
-    return SpecError([Finding(rule="invalid-spec", message=message, help=help)])

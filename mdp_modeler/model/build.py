@@ -127,7 +127,6 @@ def _assembled(
     _check_sizes(terms)
     initial = np.zeros(count)
     initial[positions(found.keys, start)] = chances
-    judged = spec.outcome is not None and spec.outcome.success is not None
     return Model(
         dynamics=Dynamics(
             _matrix(moves["probability"], following, first_move, count), offsets(states["pairs"])
@@ -138,7 +137,7 @@ def _assembled(
         pair_action=found.pairs["action"],
         start=initial,
         terminal=states[compiler.TERMINAL],
-        success=states[compiler.SUCCESS] if judged else None,
+        success=states[compiler.SUCCESS] if spec.has_success else None,
         outcomes=outcomes,
         terms=terms,
         gamma=world.gamma,

@@ -13,6 +13,7 @@ from mdp_modeler.expressions.columns import Array, Coded
 from mdp_modeler.expressions.values import LARGEST_INTEGER
 from mdp_modeler.phrasing import number
 from mdp_modeler.spec.models import Variable
+from mdp_modeler.spec.scalars import spelling
 
 Columns = dict[str, Array]
 """Each variable's values, row by row. An enum holds the positions of its values."""
@@ -189,4 +190,4 @@ def positions(keys: Array, wanted: Array) -> Array:
 def _spelt(value: Any) -> str:
     if isinstance(value, float):
         return number(value, 6)
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return spelling(value)

@@ -28,10 +28,6 @@ class Episode:
         return sum(self.rewards, 0.0)
 
 
-def has_success(world: World) -> bool:
-    return world.spec.outcome is not None and world.spec.outcome.success is not None
-
-
 def episodes_of(world: World, batch: Batch, count: int) -> list[Episode]:
     """The first `count` episodes of a batch that kept their steps."""
     first, space, found = offsets(batch.lengths[:count]).tolist(), world.states, []
@@ -47,6 +43,6 @@ def episodes_of(world: World, batch: Batch, count: int) -> list[Episode]:
             rewards = (steps.reward[rows] + 0.0).tolist()
         stopped: Ending = "cut-off" if batch.cut_off[episode] else "deadline"
         ending: Ending = "terminal" if batch.terminal[episode] else stopped
-        succeeded = bool(batch.succeeded[episode]) if has_success(world) else None
+        succeeded = bool(batch.succeeded[episode]) if world.spec.has_success else None
         found.append(Episode(states, labels, actions, rewards, ending, succeeded))
     return found

@@ -21,6 +21,10 @@ LONG_EPISODE = 10_000
 ENDLESS_EPISODE = 1_000
 
 
+class Unsummable(SpecError):
+    """Sampled rewards grew too large to add up."""
+
+
 @dataclass(frozen=True, eq=False)
 class Steps:
     """Every step of some episodes, one episode after another."""
@@ -53,8 +57,7 @@ class Batch:
 
 
 def is_endless(spec: Spec) -> bool:
-    infinite = spec.discount is not None and spec.discount.horizon == "infinite"
-    return infinite or not (spec.deadline or spec.state.terminal)
+    return spec.endless or not (spec.deadline or spec.state.terminal)
 
 
 def step_limit(spec: Spec, max_steps: int | None = None) -> int:
@@ -122,7 +125,7 @@ def play(
 def _check_size(spec: Spec, sums: Floats) -> None:
     if not (np.abs(sums) <= REWARD_SIZE).all():
         message = f"sampled rewards or scores add up to more than {REWARD_SIZE:g} in size"
-        raise SpecError([spec.source.place(invalid(("reward",), message, "scale them down"))])
+        raise Unsummable([spec.source.place(invalid(("reward",), message, "scale them down"))])
 
 
 class _Tape:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdp_modeler.model.world import World
-from mdp_modeler.sampling.episodes import Episode, episodes_of, has_success
+from mdp_modeler.sampling.episodes import Episode, episodes_of
 from mdp_modeler.sampling.rollouts import Batch, play
 from mdp_modeler.sampling.statistics import Interval, Moments, rate_interval
 from mdp_modeler.sampling.walkers import Walker
@@ -59,7 +59,7 @@ def run_simulation(
         batch = play(walker, start, limit, rng, keep=keep, progress=("Simulating", done, episodes))
         tally.add(batch)
         samples += episodes_of(walker.world, batch, keep)
-    outcome, judged = walker.world.spec.outcome, has_success(walker.world)
+    outcome, judged = walker.world.spec.outcome, walker.world.spec.has_success
     size = sum(map(abs, tally.paid.values())) or 1.0
     return Simulation(
         policy=policy,

@@ -35,6 +35,11 @@ class Step:
         self.spread = self.high - self.low
         self.gain = float(self.gains.max())
 
+    @property
+    def mostly_gain(self) -> bool:
+        """Whether the change comes more from better actions than from a better evaluation."""
+        return self.gain > self.spread / 2
+
     @cached_property
     def front(self) -> Bools:
         """The states that gain nearly as much as any."""

@@ -19,6 +19,7 @@ _SOLVE_IN_SWEEPS = 1500
 _HIGHEST_GAMMA = 1 - 1e-14
 _MOST_STEPS = 1e11
 _FRONT_SHARE = 0.01
+_FEW_CHANGES = 0.03
 
 
 class Evaluator:
@@ -73,16 +74,16 @@ class Evaluator:
         """
         before, self._spread = self._spread, step.spread
         # A policy that is still changing fast is not worth evaluating well.
-        self._most_sweeps = _SWEEPS_PER_ROUND // (1 if changed < 0.03 else 3)
+        self._most_sweeps = _SWEEPS_PER_ROUND // (1 if changed < _FEW_CHANGES else 3)
         self._enough = step.spread * max(1e-6 if changed < 1e-3 else 1e-2, to_go / 2)
         if step.spread <= 16 * self._problem.dynamics.rounding * size_of(step.values):
             self.solve_next()
         elif self.solved:
             return
-        elif self.follows_a_front(step) or (self.settled and step.gain > step.spread / 2):
+        elif self.follows_a_front(step) or (self.settled and step.mostly_gain):
             # Such a round still counts for a little, so that a solve comes in the end.
             self._work -= _ROUND_IN_SWEEPS if self.settled else self._most_sweeps
-        elif changed < 0.03:
+        elif changed < _FEW_CHANGES:
             rate = min(np.divide(step.spread, before), 0.999)
             rounds = np.log(max(to_go, 1e-12)) / np.log(rate)
             left = rounds * (_SWEEPS_PER_ROUND + _ROUND_IN_SWEEPS)
@@ -98,7 +99,7 @@ class Evaluator:
 
     def follows_a_front(self, step: Step) -> bool:
         """Whether the change comes from better actions in a few states, which no solve hastens."""
-        return self.on_a_grid and step.gain > step.spread / 2 and step.front.mean() < _FRONT_SHARE
+        return self.on_a_grid and step.mostly_gain and step.front.mean() < _FRONT_SHARE
 
     def solve_next(self) -> None:
         self._work = self._patience

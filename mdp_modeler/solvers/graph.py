@@ -40,14 +40,23 @@ def heading(dynamics: Dynamics, steps: Ints, pairs: Bools | None = None) -> Ints
     """
     if not dynamics.pair_count:
         return np.full(dynamics.state_count, -1)
-    transitions = dynamics.transitions
-    distance = np.where(steps < 0, steps.max() + 1, steps).astype(np.int32)
-    nearest = np.minimum.reduceat(distance[transitions.indices], transitions.indptr[:-1])
-    nearer = nearest < distance[dynamics.pair_state]
+    usable = nearer(dynamics, steps)
     if pairs is not None:
-        nearer &= pairs
-    merit = np.where(nearer, transitions @ -distance.astype(np.float64), -np.inf)
+        usable &= pairs
+    merit = np.where(usable, dynamics.transitions @ -_distances(steps).astype(np.float64), -np.inf)
     return np.where(steps > 0, greedy(dynamics, merit), -1)
+
+
+def nearer(dynamics: Dynamics, steps: Ints) -> Bools:
+    """The pairs that can lead to a state with fewer `steps` to go; -1 stands for never."""
+    moves, distance = dynamics.transitions, _distances(steps)
+    nearest = np.minimum.reduceat(distance[moves.indices], moves.indptr[:-1])
+    closer: Bools = nearest < distance[dynamics.pair_state]
+    return closer
+
+
+def _distances(steps: Ints) -> Ints:
+    return np.where(steps < 0, steps.max() + 1, steps).astype(np.int32)
 
 
 def shortest_path(

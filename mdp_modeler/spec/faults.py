@@ -33,6 +33,11 @@ def invalid(path: SpecPath, message: str, help: str, *, at_value: bool = False) 
     return Finding(rule="invalid-spec", message=message, help=help, path=path, at_value=at_value)
 
 
+def bad_input(message: str, help: str) -> SpecError:
+    """A fault in arrays or a file of them, which has no place in a spec."""
+    return SpecError([invalid((), message, help)])
+
+
 def bad_value(message: str, help: str) -> SpecError:
     """A fault in the value being read. Those who read its containers add the path."""
     return SpecError([invalid((), message, help, at_value=True)])

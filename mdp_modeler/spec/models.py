@@ -225,6 +225,15 @@ class Spec(Part):
         )
 
     @property
+    def has_success(self) -> bool:
+        return self.outcome is not None and self.outcome.success is not None
+
+    @property
+    def endless(self) -> bool:
+        """Whether the horizon is `infinite`."""
+        return self.discount is not None and self.discount.horizon == "infinite"
+
+    @property
     def deadline(self) -> int | None:
         """The horizon, if it is a number."""
         horizon = self.discount.horizon if self.discount else None

@@ -38,7 +38,7 @@ class SpecEnv(gymnasium.Env[Any, Any]):
         self.action_space = self._actions.gym_space()
         self._deadline = spec.deadline
         self._time_limit = spec.discount.time_limit if spec.discount else None
-        self._judged = spec.outcome is not None and spec.outcome.success is not None
+        self._judged = spec.has_success
         self._place: Place | None = None
         self._time = 0
         self._over = False

@@ -1,7 +1,7 @@
 """The reward as declared: what each term pays, and the returns that follow from it."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -76,6 +76,11 @@ class Budget:
 
     def paid(self, *whens: str) -> list[Pay]:
         return [pay for pay in self.pays if pay.when in whens]
+
+    @property
+    def quitting_suspects(self) -> Sequence[Pay]:
+        """The terms among which to blame one, if failing pays."""
+        return self.paid("failure") or self.paid("step") or self.pays
 
     def clipped(self, reward: float) -> float:
         return min(max(reward, self.clip[0]), self.clip[1])
@@ -154,8 +159,7 @@ def _pay(name: str, term: Term) -> Pay:
 
 def _success_ends_episode(spec: Spec, outcome: Outcome) -> bool:
     if not spec.executable:
-        endless = spec.discount is not None and spec.discount.horizon == "infinite"
-        return not endless and any(term.when == "success" for term in spec.terms.values())
+        return not spec.endless and any(term.when == "success" for term in spec.terms.values())
     success, terminal = outcome.success, spec.state.terminal
     if isinstance(success, tuple) and isinstance(terminal, tuple):
         return set(success) <= set(terminal)

@@ -51,9 +51,9 @@ def _search(dossier: Dossier, fault: Estimate, known: set[str], stages: int) -> 
 
 def _side_faults(dossier: Dossier) -> set[str]:
     """The other rules that a change of weights or of gamma can set off."""
-    declared, discount = budget(dossier), dossier.spec.discount
+    declared = budget(dossier)
     split, disorder = shares(declared), upsets(dossier)
-    endless = discount is not None and discount.horizon == "infinite"
+    endless = dossier.spec.endless
     faults = {
         "reward-range": range_is_too_wide(declared),
         "drowned-outcome": isinstance(split, Shares) and split.drowned,

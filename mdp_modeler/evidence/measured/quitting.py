@@ -129,6 +129,6 @@ def _declared_hopes(spec: Spec, declared: Budget, found: Samples) -> list[Hope]:
 
 
 def _culprit(declared: Budget, run: Run) -> str:
-    suspects = declared.paid("failure") or declared.paid("step") or declared.pays
+    suspects = declared.quitting_suspects
     means = {p.name: run.pay[p.name].mean() if run.pay else p.typical or 0 for p in suspects}
     return min(means, key=means.__getitem__, default="")

@@ -13,8 +13,7 @@ from mdp_modeler.model.space import Columns, row_count, select
 from mdp_modeler.model.starts import NoStartDrawn, Start
 from mdp_modeler.model.world import World
 from mdp_modeler.phrasing import counted
-from mdp_modeler.sampling.episodes import has_success
-from mdp_modeler.sampling.rollouts import Batch, play, step_limit
+from mdp_modeler.sampling.rollouts import Batch, Unsummable, play, step_limit
 from mdp_modeler.sampling.walkers import RuleWalker
 from mdp_modeler.solvers.dynamics import Ints, offsets
 from mdp_modeler.spec.models import Spec
@@ -67,8 +66,8 @@ def _while_summable(play_for: Callable[[int], Batch], limit: int) -> tuple[Batch
     """Shorter episodes where aimless play lets an unstable system's rewards grow past summing."""
     try:
         return play_for(limit), limit
-    except SpecError as error:
-        if limit == 1 or error.findings[0].path != ("reward",):
+    except Unsummable:
+        if limit == 1:
             raise
     return _while_summable(play_for, limit // 2)
 
@@ -103,7 +102,7 @@ def runs_of(world: World, batch: Batch, routines: list[Routine], which: Ints) ->
                 rewards=steps.reward[rows],
                 lengths=batch.lengths[episodes],
                 ended=batch.terminal[episodes],
-                succeeded=batch.succeeded[episodes] if has_success(world) else None,
+                succeeded=batch.succeeded[episodes] if world.spec.has_success else None,
                 pay=select(steps.pay, rows),
             )
             runs.append(run)

@@ -6,7 +6,6 @@ import numpy as np
 
 from mdp_modeler.evidence.declared.budget import exceeds
 from mdp_modeler.evidence.declared.estimates import LEAST_PAYOFF_WEIGHT
-from mdp_modeler.evidence.outcomes.optimum import nearer
 from mdp_modeler.evidence.outcomes.routes import Route
 from mdp_modeler.evidence.outcomes.trial import Trial
 from mdp_modeler.solvers import graph
@@ -40,7 +39,7 @@ def _longest_wait(trial: Trial, route: Route) -> int:
     """A step pays for progress if it beats the step before, or all actions that get no nearer."""
     model, dynamics, rewards = trial.paid, trial.paid.dynamics, trial.paid.rewards
     assert model.success is not None
-    idle = ~nearer(model, graph.steps_to(dynamics, model.success))
+    idle = ~graph.nearer(dynamics, graph.steps_to(dynamics, model.success))
     idle &= ~dynamics.may_enter(model.terminal)
     idle_pay = state_maxima(dynamics, np.where(idle, rewards, -np.inf))[route.states[:-1]]
     pay = rewards[route.pairs]

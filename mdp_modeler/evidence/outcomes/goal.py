@@ -26,7 +26,7 @@ class Goal:
         return cls(
             tolerance=spec.outcome.tolerance if spec.outcome else cls.tolerance,
             time_limit=None if spec.episode_limit == spec.deadline else spec.episode_limit,
-            endless=spec.discount.horizon == "infinite",
+            endless=spec.endless,
             hints=tuple(terms_in_role(spec, "shaping", "proxy")),
             shaping=tuple(terms_in_role(spec, "shaping")),
             clocks=tuple(name for name, variable in spec.state.space.items() if variable.clock),

@@ -9,7 +9,7 @@ from mdp_modeler.model.model import Model
 from mdp_modeler.model.rewards import Payment
 from mdp_modeler.solvers import graph
 from mdp_modeler.solvers.components import end_components
-from mdp_modeler.solvers.dynamics import Bools, Floats, Ints
+from mdp_modeler.solvers.dynamics import Bools, Floats
 from mdp_modeler.solvers.horizon import stages
 from mdp_modeler.solvers.optimal import optimise
 from mdp_modeler.solvers.solution import Solution, tie_tolerance
@@ -75,16 +75,7 @@ def _toward_ending(model: Model, solution: Solution) -> tuple[Bools, Bools | Non
         return best, None
     steps = graph.steps_to(dynamics, dynamics.terminal | ((labels >= 0) & ~short), best)
     hurried = (short & (steps > 0))[dynamics.pair_state]
-    return best & (nearer(model, steps) | ~hurried), inside & short[dynamics.pair_state]
-
-
-def nearer(model: Model, steps: Ints) -> Bools:
-    """The pairs that can lead to a state with fewer `steps` to go; -1 stands for never."""
-    moves = model.dynamics.transitions
-    distance = np.where(steps < 0, len(steps), steps)
-    nearest = np.minimum.reduceat(distance[moves.indices], moves.indptr[:-1])
-    closer: Bools = nearest < distance[model.dynamics.pair_state]
-    return closer
+    return best & (graph.nearer(dynamics, steps) | ~hurried), inside & short[dynamics.pair_state]
 
 
 def all_tie(model: Model, optimum: Optimum) -> bool:

@@ -117,8 +117,7 @@ class Trial:
         weights = dynamics.pairs_of(dynamics.first_of(tied)).astype(np.float64)
         limits = dict.fromkeys([None, self.goal.time_limit])
         return all(
-            each.best.value
-            and above(1 - each.under(weights) / each.best.value, self.goal.tolerance)
+            above(_lost(each.under(weights), each.best), self.goal.tolerance)
             for each in map(self.reaching, limits)
         )
 
@@ -136,7 +135,7 @@ class Trial:
             cut = self.reaching(self.goal.time_limit)
             worst, best = cut.worst(self.optimum.plan), cut.best
             counts = above(loss, self.goal.tolerance)
-            loss = _lost(worst, best) if counts else min(loss, _lost(worst, best))
+            loss = _lost(worst.value, best) if counts else min(loss, _lost(worst.value, best))
         return Comparison(Standing("success", worst.value, best.value, loss), *plans)
 
     @cached_property
@@ -146,7 +145,7 @@ class Trial:
 
     @property
     def _uncut_loss(self) -> float:
-        return _lost(self.least_success, self.reaching().best)
+        return _lost(self.least_success.value, self.reaching().best)
 
     @property
     def scored(self) -> bool:
@@ -205,5 +204,5 @@ class Trial:
         return within_reach(model, total_reward(pays, None, model.dynamics.pair_count))
 
 
-def _lost(worst: Attained, best: Attained) -> float:
-    return max(0.0, 1 - worst.value / best.value) if best.value else 0.0
+def _lost(achieved: float, best: Attained) -> float:
+    return max(0.0, 1 - achieved / best.value) if best.value else 0.0

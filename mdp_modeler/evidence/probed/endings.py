@@ -75,9 +75,8 @@ class Endings:
         # At the time limit itself, either flag will do for a step that also ends the task.
         early = self._cut & (self._length < self._length.max())
         scattered = len(np.unique(self._length[early & ~goes_on])) >= _FEWEST_EPISODES
-        endless = self._spec.discount is not None and self._spec.discount.horizon == "infinite"
         at_limit = self._length == (self._run.time_limit or self._spec.episode_limit or 0)
-        guessed = early & ~goes_on & (scattered and not endless)
+        guessed = early & ~goes_on & (scattered and not self._spec.endless)
         return np.asarray(guessed | (self._cut & ends & (early | ~at_limit)))
 
     def faults(self) -> Iterator[Finding]:
@@ -159,8 +158,7 @@ class Endings:
     def claim_faults(self) -> Iterator[Finding]:
         """Where a spec that is not compared step by step is wrong about what ends an episode."""
         run, spec, (ends, goes_on) = self._run, self._spec, self._view.terminal
-        endless = spec.discount is not None and spec.discount.horizon == "infinite"
-        unstated = endless and spec.state.terminal is None
+        unstated = spec.endless and spec.state.terminal is None
         wrong = run.terminated & (goes_on | unstated) | ends & ~run.terminated & ~run.truncated
         for step in np.flatnonzero(wrong & ~self.judged)[:1]:
             state = self._view.state(run.after[step])

@@ -17,6 +17,7 @@ from mdp_modeler.model.budget import Budget
 from mdp_modeler.model.files.location import at_file_key
 from mdp_modeler.model.table import Table
 from mdp_modeler.phrasing import counted, listed
+from mdp_modeler.spec.faults import bad_input
 from mdp_modeler.spec.models import NO_ACTION, Spec
 
 _DAMAGE = (
@@ -43,7 +44,7 @@ def read_npz(spec: Spec, path: Path, budget: Budget) -> Table:
         if (len(actions), len(states)) != P.shape[:2]:
             has = f"{counted(len(actions), 'action')} and {counted(len(states), 'state')}"
             message = f"`P` has shape {P.shape}, read as (A, S, S), but the spec has {has}"
-            raise _fault(message, "list a name for each, in the order of the array")
+            raise bad_input(message, "list a name for each, in the order of the array")
     except SpecError as error:
         raise SpecError(at_file_key(spec, finding) for finding in error.findings) from None
 
@@ -70,14 +71,14 @@ def load_arrays(path: Path, names: Collection[str], budget: Budget) -> dict[str,
             }
             if "P" not in stored:
                 has = listed(f"`{name}`" for name in held) or "nothing"
-                raise _fault(f"`{path.name}` has no array `P`; it holds {has}", _HOW_TO_SAVE)
+                raise bad_input(f"`{path.name}` has no array `P`; it holds {has}", _HOW_TO_SAVE)
             budget.check_file(sum(_unpacked(archive, key) for key in stored.values()), path.name)
         with np.load(path, allow_pickle=False) as arrays:
             return {name: arrays[key] for name, key in stored.items()}
     except SpecError:
         raise
     except (*_DAMAGE, KeyError):
-        raise _fault(f"`{path.name}` is damaged, or is no NPZ file", _HOW_TO_SAVE) from None
+        raise bad_input(f"`{path.name}` is damaged, or is no NPZ file", _HOW_TO_SAVE) from None
 
 
 _HOW_TO_SAVE = "save it with `numpy.savez(file, P=P, R=R)`, from dense arrays of numbers"
@@ -90,9 +91,7 @@ def _unpacked(archive: zipfile.ZipFile, name: str) -> int:
         read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
         shape, _, dtype = read(member)
     if dtype.hasobject:
-        raise _fault(f"`{name}` holds pickled Python objects, which are never loaded", _HOW_TO_SAVE)
+        raise bad_input(
+            f"`{name}` holds pickled Python objects, which are never loaded", _HOW_TO_SAVE
+        )
     return abs(math.prod(shape)) * max(dtype.itemsize, 1)
-
-
-def _fault(message: str, help: str) -> SpecError:
-    return SpecError([Finding(rule="invalid-spec", message=message, help=help)])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mdp_modeler.expressions.columns import Array
-from mdp_modeler.findings import Finding, SpecError, UsageError
+from mdp_modeler.findings import SpecError, UsageError
 from mdp_modeler.limits import SOLVE_STATES
 from mdp_modeler.model.arrays import model_from_arrays, numbered
 from mdp_modeler.model.budget import Budget
@@ -19,6 +19,7 @@ from mdp_modeler.model.model import Model
 from mdp_modeler.output.starters import placeholders
 from mdp_modeler.phrasing import counted
 from mdp_modeler.solvers.dynamics import Bools
+from mdp_modeler.spec.faults import bad_input
 from mdp_modeler.spec.loading import load_text
 from mdp_modeler.spec.writing import as_yaml
 
@@ -79,9 +80,9 @@ def _contents(arrays: dict[str, Array]) -> _Contents:
     actions = _names(arrays, "actions", len(P))
     process = "mdp" if actions or len(P) > 1 else "chain" if R is None else "mrp"
     if process == "mdp" and R is None:
-        raise _fault("there is no array `R`", "save the rewards under that name; zeros will do")
+        raise bad_input("there is no array `R`", "save the rewards under that name; zeros will do")
     if _ended(model).all():
-        raise _fault("no state leads anywhere or pays anything", "check `P` and `R`")
+        raise bad_input("no state leads anywhere or pays anything", "check `P` and `R`")
     states = _names(arrays, "states", model.state_count) or numbered(model.state_count)
     return _Contents(process, model, states, actions, frozenset(arrays))
 
@@ -90,7 +91,7 @@ def _single(arrays: dict[str, Array], name: str) -> Any:
     if name not in arrays:
         return None
     if arrays[name].size != 1:
-        raise _fault(f"`{name}` has shape {arrays[name].shape}", "make it one number")
+        raise bad_input(f"`{name}` has shape {arrays[name].shape}", "make it one number")
     value = arrays[name].ravel()[0]
     # Through text, so that a float32's 0.9 stays 0.9.
     return float(str(value)) if isinstance(value, np.floating) else value.item()
@@ -109,7 +110,7 @@ def _names(arrays: dict[str, Array], name: str, count: int) -> tuple[str, ...] |
             f"`{name}` has {counted(arrays[name].size, 'name')}, but `P`, read as (A, S, S), has "
             f"{counted(count, name[:-1])}"
         )
-        raise _fault(message, "give one name for each, in the order of the array")
+        raise bad_input(message, "give one name for each, in the order of the array")
     return tuple(_texts(arrays[name]))
 
 
@@ -120,7 +121,7 @@ def _start(arrays: dict[str, Array]) -> Any:
         return start
     (name,), states = _texts(start), _texts(arrays["states"]) if "states" in arrays else []
     if name not in states:
-        raise _fault(f"`start` is `{name}`, which is not in `states`", "give a state's name")
+        raise bad_input(f"`start` is `{name}`, which is not in `states`", "give a state's name")
     return states.index(name)
 
 
@@ -207,7 +208,3 @@ def _wrapped(opening: str, items: Iterable[str], closing: str) -> Iterator[str]:
             line, gap = "    ", ""
         line, gap = line + gap + item, ", "
     yield line + closing
-
-
-def _fault(message: str, help: str) -> SpecError:
-    return SpecError([Finding(rule="invalid-spec", message=message, help=help)])

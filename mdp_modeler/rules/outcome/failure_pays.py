@@ -90,7 +90,7 @@ def _quitting_pays(dossier: Dossier, declared: Budget, fault: Quitting) -> Findi
         playing = f"succeeding after {counted(declared.typical_steps, 'step')}"
     elif declared.has_goal:
         aside = "if the goal comes sooner than that, say so in `outcome.typical_steps`"
-    suspects = declared.paid("failure") or declared.paid("step") or declared.pays
+    suspects = declared.quitting_suspects
     culprit = min(suspects, key=lambda pay: pay.typical or 0)
     return RULE.finding(
         f"failing on the first step returns {amount(fault.failing)}, "

@@ -77,8 +77,7 @@ def _habit(dossier: Dossier, name: str, term: Term) -> _Habit:
         pay.partition(middle := len(pay) // 2)
         return _Habit(name, role, True, bool((pay != pay[middle]).mean() >= _RARE))
     if term.when != "step":
-        endless = dossier.spec.discount is not None and dossier.spec.discount.horizon == "infinite"
-        return _Habit(name, role, endless and term.when == "success", False)
+        return _Habit(name, role, dossier.spec.endless and term.when == "success", False)
     constant = isinstance(term.value, float) or (term.range and term.range[0] == term.range[1])
     return _Habit(name, role, term.value != 0, not constant)
 
